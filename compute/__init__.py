@@ -1,0 +1,1 @@
+"""Numerics. Nothing here knows of HTTP, pydantic, settings or queues."""

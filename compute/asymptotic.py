@@ -1,0 +1,50 @@
+"""Large-sample tests and Wald intervals."""
+
+import math
+
+from scipy.special import log_ndtr
+
+from compute.options import Alternative, Level
+from compute.results import Asymptotic
+
+_LOG_10 = math.log(10)
+
+
+def _undefined(name: str) -> Asymptotic:
+    return {"name": name, "statistic": None, "df": None, "p_value": None, "log10_p_value": None}
+
+
+def _normal_tail(name: str, statistic: float, df: int | None, z: float, sides: int) -> Asymptotic:
+    p_value = sides / 2 * math.erfc(z / math.sqrt(2))
+    log10 = math.log10(p_value) if p_value > 1e-300 else (float(log_ndtr(-z)) + math.log(sides)) / _LOG_10
+    return {"name": name, "statistic": statistic, "df": df, "p_value": p_value, "log10_p_value": log10}
+
+
+def z_test(name: str, excess: float, variance: float, alternative: Alternative) -> Asymptotic:
+    """Of a statistic that exceeds its null mean by `excess`."""
+    if not variance > 0:
+        return _undefined(name)
+    z = excess / math.sqrt(variance) + 0.0  # Never −0.
+    if alternative == "two-sided":
+        return _normal_tail(name, z, None, abs(z), 2)
+    return _normal_tail(name, z, None, z if alternative == "greater" else -z, 1)
+
+
+def chi_square_test(name: str, statistic: float | None) -> Asymptotic:
+    """On one degree of freedom."""
+    return _undefined(name) if statistic is None else _normal_tail(name, statistic, 1, math.sqrt(statistic), 2)
+
+
+def wald_limits(value: float, variance: float, level: Level) -> tuple[float, float]:
+    margin = level.z * math.sqrt(variance)
+    return value - margin if level.has_lower else -math.inf, value + margin if level.has_upper else math.inf
+
+
+def ratio_of(numerator: float, denominator: float) -> float | None:
+    return numerator / denominator if denominator else math.inf if numerator else None
+
+
+def wald_ratio_limits(value: float, log_variance: float, level: Level) -> tuple[float, float]:
+    """For a ratio, from the variance of its log."""
+    lower, upper = wald_limits(0.0, log_variance, level)
+    return value * math.exp(lower), value * math.exp(upper)

@@ -1,0 +1,51 @@
+"""This process's cache of enumerations: least recently used, bounded in bytes, keyed on canonical margins.
+
+Each process computes on one thread, so there is no lock.
+"""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+from cachetools import LRUCache
+
+from compute.budget import Budget
+
+# What an entry holds besides its arrays: the key, array headers and the cache's own tables. Measured.
+_ENTRY_BYTES = 900
+
+
+class _Entry(NamedTuple):
+    value: Any
+    size: int
+
+
+_entries: LRUCache[Hashable, _Entry]
+
+
+def resize(size: int) -> None:
+    """Empties the cache and sets its bound, in bytes."""
+    global _entries
+    _entries = LRUCache(size, getsizeof=lambda entry: entry.size)
+
+
+def fetch(key: Hashable, budget: Budget) -> Any:
+    """The stored value or None. The caller charges for a hit what the miss cost, so that both end alike."""
+    try:
+        value = _entries[key].value
+    except KeyError:
+        budget.misses += 1
+        return None
+    budget.hits += 1
+    return value
+
+
+def store(key: Hashable, value: object, size: int) -> None:
+    if size + _ENTRY_BYTES <= _entries.maxsize:
+        _entries[key] = _Entry(value, size + _ENTRY_BYTES)
+
+
+def stored_bytes() -> int:
+    return int(_entries.currsize)
+
+
+resize(16 << 20)

@@ -1,0 +1,1 @@
+"""Enumerators: margins in, a count distribution out."""

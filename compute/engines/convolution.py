@@ -1,0 +1,206 @@
+"""Sums of shifted, scaled distributions on the integers, by direct summation.
+
+Every term is positive, so each weight keeps its relative accuracy, which an FFT does not. Weights under a floor are
+dropped, and their sum is reported. A result is gathered in a dense array where its values lie close together, and by
+sorting where they do not.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from compute.budget import afford
+from compute.jit import Floats, Ints, allocating_kernel, kernel
+
+
+class Series(NamedTuple):
+    """Positive weights on ascending values."""
+
+    values: Ints
+    weights: Floats
+
+
+class Terms(NamedTuple):
+    """Term i is the slice starts[i]:stops[i] of a series, with shifts[i] added and its weights times factors[i]."""
+
+    starts: Ints
+    stops: Ints
+    shifts: Ints
+    factors: Floats
+
+
+class Shelf(NamedTuple):
+    """Many series, end to end: series i is the slice bounds[i]:bounds[i + 1]."""
+
+    values: Ints
+    weights: Floats
+    bounds: Ints
+
+
+@allocating_kernel
+def empty_series() -> Series:
+    return Series(np.empty(0, np.int64), np.empty(0))
+
+
+@allocating_kernel
+def empty_terms(count: int) -> Terms:
+    return Terms(np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count))
+
+
+@allocating_kernel
+def empty_shelf(count: int) -> Shelf:
+    return Shelf(np.empty(256, np.int64), np.empty(256), np.zeros(count + 1, np.int64))
+
+
+@allocating_kernel
+def shelved(shelf: Shelf, index: int) -> Series:
+    start, stop = shelf.bounds[index], shelf.bounds[index + 1]
+    return Series(shelf.values[start:stop], shelf.weights[start:stop])
+
+
+@kernel
+def _copy(source: Series, target: Series) -> None:
+    for index in range(len(source.values)):
+        target.values[index] = source.values[index]
+        target.weights[index] = source.weights[index]
+
+
+@allocating_kernel
+def shelve(shelf: Shelf, index: int, series: Series, dials: Floats) -> Shelf:
+    """Stores a series after those before it. Gives the shelf, which is a new one if it had to grow."""
+    start = shelf.bounds[index]
+    stop = start + len(series.values)
+    if stop > len(shelf.values):
+        # The shelf being read, this one and its larger copy are all alive at once.
+        if not afford(dials, 8.0 * stop, 48.0 * stop):
+            shelf.bounds[index + 1] = start
+            return shelf
+        kept = Series(shelf.values[:start], shelf.weights[:start])
+        shelf = Shelf(np.empty(2 * stop, np.int64), np.empty(2 * stop), shelf.bounds)
+        _copy(kept, Series(shelf.values, shelf.weights))
+    _copy(series, Series(shelf.values[start:stop], shelf.weights[start:stop]))
+    shelf.bounds[index + 1] = stop
+    return shelf
+
+
+@kernel
+def _add_scaled(source: Floats, factor: float, target: Floats) -> None:
+    for index in range(len(source)):
+        target[index] += factor * source[index]
+
+
+@kernel
+def _add_densely(source: Series, terms: Terms, count: int, lowest: int, sums: Series) -> None:
+    for index in range(len(sums.values)):
+        sums.values[index], sums.weights[index] = lowest + index, 0.0
+    for term in range(count):
+        start, stop, factor = terms.starts[term], terms.stops[term], terms.factors[term]
+        shift = terms.shifts[term] - lowest
+        if stop - start > 3 and source.values[stop - 1] - source.values[start] == stop - 1 - start:
+            _add_scaled(source.weights[start:stop], factor, sums.weights[source.values[start] + shift :])
+        else:
+            for index in range(start, stop):
+                sums.weights[source.values[index] + shift] += factor * source.weights[index]
+
+
+@kernel
+def _merge(source: Series, start: int, middle: int, stop: int, target: Series, size: int) -> int:
+    """Appends the sum of the runs start:middle and middle:stop to the first `size` entries of the target."""
+    left, right = start, middle
+    while left < middle or right < stop:
+        from_left = right == stop or (left < middle and source.values[left] <= source.values[right])
+        from_right = left == middle or (right < stop and source.values[right] <= source.values[left])
+        target.values[size] = source.values[left if from_left else right]
+        target.weights[size] = (source.weights[left] if from_left else 0.0) + (
+            source.weights[right] if from_right else 0.0
+        )
+        left, right, size = left + from_left, right + from_right, size + 1
+    return size
+
+
+@allocating_kernel
+def _add_sparsely(source: Series, terms: Terms, count: int, entries: int) -> Series:
+    runs = Series(np.empty(entries, np.int64), np.empty(entries))
+    spare = Series(np.empty(entries, np.int64), np.empty(entries))
+    bounds = np.zeros(count + 1, np.int64)
+    size = 0
+    for term in range(count):
+        for index in range(terms.starts[term], terms.stops[term]):
+            runs.values[size] = source.values[index] + terms.shifts[term]
+            runs.weights[size] = source.weights[index] * terms.factors[term]
+            size += 1
+        bounds[term + 1] = size
+    while count > 1:
+        size = start = 0
+        for run in range(0, count, 2):
+            stop = bounds[min(run + 2, count)]
+            size = _merge(runs, start, bounds[run + 1], stop, spare, size)
+            start, bounds[run // 2 + 1] = stop, size
+        runs, spare, count = spare, runs, (count + 1) // 2
+    return Series(runs.values[:size], runs.weights[:size])
+
+
+@kernel
+def _trim(series: Series, floor: float) -> tuple[int, float]:
+    size, lost = 0, 0.0
+    for index in range(len(series.values)):
+        if series.weights[index] > floor:
+            series.values[size], series.weights[size] = series.values[index], series.weights[index]
+            size += 1
+        else:
+            lost += series.weights[index]
+    return size, lost
+
+
+@allocating_kernel
+def add_terms(source: Series, terms: Terms, count: int, floor: float, dials: Floats) -> tuple[Series, float]:
+    """The sum of the first `count` terms, none of them empty, and the weight dropped from it."""
+    if count == 0:
+        return empty_series(), 0.0
+    lowest, highest = np.iinfo(np.int64).max, np.iinfo(np.int64).min
+    entries = scattered = 0
+    for term in range(count):
+        first, last = source.values[terms.starts[term]], source.values[terms.stops[term] - 1]
+        lowest, highest = min(lowest, first + terms.shifts[term]), max(highest, last + terms.shifts[term])
+        length = terms.stops[term] - terms.starts[term]
+        entries += length
+        scattered += length if last - first >= length else 0
+    span = highest - lowest + 1
+    dense_steps = 3.0 * span + 0.2 * entries + (1.0 if span < 100_000 else 2.5) * scattered
+    sparse_steps = entries * (8 + 4 * np.log2(count))
+    dense = dense_steps < sparse_steps
+    if not afford(dials, 200 + 12 * count + min(dense_steps, sparse_steps), 32.0 * span if dense else 48.0 * entries):
+        return empty_series(), 0.0
+    if dense:
+        sums = Series(np.empty(span, np.int64), np.empty(span))
+        _add_densely(source, terms, count, lowest, sums)
+    else:
+        sums = _add_sparsely(source, terms, count, entries)
+    size, lost = _trim(sums, floor)
+    return Series(sums.values[:size], sums.weights[:size]), lost
+
+
+@allocating_kernel
+def convolve(first: Series, second: Series, floor: float, dials: Floats) -> tuple[Series, float]:
+    """The distribution of a sum of two independent variables, and the weight dropped from it."""
+    short, long = (first, second) if len(first.values) < len(second.values) else (second, first)
+    count = len(short.values)
+    terms = Terms(np.zeros(count, np.int64), np.full(count, len(long.values)), short.values, short.weights)
+    return add_terms(long, terms, count, floor, dials)
+
+
+@allocating_kernel
+def convolve_all(shelf: Shelf, floor: float, dials: Floats) -> tuple[Series, float]:
+    """Convolves in pairs, then pairs of pairs. Widths grow as √k, so each round costs the same."""
+    lost = 0.0
+    while len(shelf.bounds) > 2:
+        count = len(shelf.bounds) - 1
+        paired = empty_shelf((count + 1) // 2)
+        for index in range(0, count, 2):
+            series = shelved(shelf, index)
+            if index + 1 < count:
+                series, dropped = convolve(series, shelved(shelf, index + 1), floor, dials)
+                lost += dropped
+            paired = shelve(paired, index // 2, series, dials)
+        shelf = paired
+    return shelved(shelf, 0), lost

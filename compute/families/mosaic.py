@@ -1,0 +1,90 @@
+"""Pieces of one distribution, enumerated at different tilts, laid together, with a bound on what they lack.
+
+No piece overstates a weight, so where pieces overlap the larger weight is the better one. A piece at tilt θ lacks
+weights e(t) with Σ e(t) e^{θt} at most its `log_lost`. The log of such a sum is convex in θ, so a bound at two tilts is a
+bound at every tilt between them, and a bound at θ ≥ 0 covers any upper tail at 0.
+"""
+
+import math
+
+import numpy as np
+
+from compute.budget import Budget
+from compute.distribution import Distribution, Piece
+from compute.jit import allocating_kernel
+
+# Beyond this, logs are too large to hold a weight to eleven digits.
+_FAR = 1e4
+
+
+@allocating_kernel
+def _overlay(base: Distribution, piece: Distribution, log_unit: float, origin: int) -> Distribution:
+    """The union, at the base's tilt. At `origin`, the piece's weights are worth e^log_unit of the base's."""
+    count, other = len(base.values), len(piece.values)
+    values, logs = np.empty(count + other, np.int64), np.full(count + other, -math.inf)
+    left = right = size = at = 0
+    while left < count or right < other:
+        from_base = right == other or (left < count and base.values[left] <= piece.values[right])
+        value = base.values[left] if from_base else piece.values[right]
+        if from_base:
+            logs[size] = base.log_weights[left]
+            left += 1
+        if right < other and piece.values[right] == value:
+            logs[size] = max(
+                logs[size], piece.log_weights[right] + log_unit + (base.tilt - piece.tilt) * (value - origin)
+            )
+            right += 1
+        if value == origin:
+            at = size
+        values[size] = value
+        size += 1
+    return Distribution(values[:size], logs[:size], base.tilt, at)
+
+
+class Mosaic:
+    """The first piece is the null distribution's. Tilts are measured from the null's."""
+
+    def __init__(
+        self, pieces: list[Piece], observed: int, support: tuple[int, int], budget: Budget, *, local: bool
+    ) -> None:
+        """A `local` mosaic keeps its accuracy around the observed value, and any other around the null mean."""
+        self._observed, self._support = observed, support
+        nearest = min(pieces, key=lambda piece: abs(observed - piece.mean) / (piece.deviation + 0.5))
+        base = nearest if local and abs(self._log_unit(nearest, pieces[0])) > _FAR else pieces[0]
+        self._units = [(piece, self._log_unit(piece, base)) for piece in pieces]
+        self.distribution = Distribution(np.array([observed]), np.array([-math.inf]), base.tilt, 0)
+        for piece, log_unit in self._units:
+            size = len(piece.values) + len(self.distribution.values)
+            budget.charge(10_000 + 8 * size, 32 * size + sum(16 * len(piece.values) for piece in pieces))
+            own = Distribution(piece.values, piece.log_weights, piece.tilt, 0)
+            self.distribution = _overlay(self.distribution, own, log_unit, observed)
+
+    def _log_unit(self, piece: Piece, base: Piece) -> float:
+        """The log of the piece's total weight over the base's, with the tilts applied about the observed value."""
+        if abs(base.log_scale) + abs(base.tilt * self._observed) > _FAR:
+            # The scales have lost digits. A value that both pieces hold accurately gives the same number without them.
+            shared, mine, theirs = np.intersect1d(piece.values, base.values, assume_unique=True, return_indices=True)
+            trust = np.minimum(piece.log_weights[mine] - piece.log_lost, base.log_weights[theirs] - base.log_lost)
+            if len(shared) and trust[best := trust.argmax()] > 23:
+                gap = base.log_weights[theirs[best]] - piece.log_weights[mine[best]]
+                return float(gap + (piece.tilt - base.tilt) * (shared[best] - self._observed))
+        return piece.log_scale - base.log_scale - (piece.tilt - base.tilt) * self._observed
+
+    def log_lost_at(self, tilt: float) -> float:
+        """A bound on all the missing weight at this tilt, on the distribution's scale."""
+        known = [(piece.tilt, piece.log_lost + log_unit) for piece, log_unit in self._units]
+        low, high = (end - self._observed for end in self._support)
+        bounds = [lost + (tilt - at) * (high if tilt > at else low) for at, lost in known]
+        for left, left_lost in known:
+            for right, right_lost in known:
+                if left < tilt < right:
+                    bounds.append(((right - tilt) * left_lost + (tilt - left) * right_lost) / (right - left))
+        return min(bounds)
+
+    def log_lost_beyond(self, value: int, direction: int) -> float:
+        """A bound on the missing null probability at this value and, unless `direction` is 0, past it on that side."""
+        return min(
+            piece.log_lost + log_unit - piece.tilt * (value - self._observed)
+            for piece, log_unit in self._units
+            if piece.tilt * direction >= 0
+        )

@@ -1,0 +1,126 @@
+"""The family of the sum of the scores of the subjects with an event, given each stratum's number of events."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from decimal import Decimal
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from compute.budget import Budget, TooMuchWorkError
+from compute.engines.convolution import Series
+from compute.engines.subset_sums import Groups, sum_of_scores
+from compute.families.piecewise import LOG_WHOLE, PiecewiseFamily
+from compute.families.urn import ONE
+from compute.inference.ties import Tally, Weights, convolve, urn_weights
+from compute.jit import Floats
+
+# Sums of scores, and differences of those sums, must fit 64 bits.
+_LARGEST_SUM = 2**62
+
+
+class Stratum(NamedTuple):
+    """Groups with distinct, ascending whole-number scores, and the number of subjects drawn from them."""
+
+    scores: tuple[int, ...]
+    sizes: tuple[int, ...]
+    drawn: int
+
+    def reversed(self) -> "Stratum":
+        """With each score s replaced by the highest less s."""
+        return Stratum(tuple(self.scores[-1] - score for score in self.scores[::-1]), self.sizes[::-1], self.drawn)
+
+    def canonical(self) -> "Stratum":
+        """Counting the other subjects, with reversed scores, shifts the distribution and changes nothing else."""
+        twin = self.reversed()._replace(drawn=sum(self.sizes) - self.drawn)
+        return min(self, twin, key=lambda stratum: (stratum.drawn, stratum))
+
+    def least_sum(self) -> int:
+        before = itertools.accumulate(self.sizes, initial=0)
+        return sum(
+            s * min(size, max(self.drawn - taken, 0))
+            for s, size, taken in zip(self.scores, self.sizes, before, strict=False)
+        )
+
+    def greatest_sum(self) -> int:
+        return self.drawn * self.scores[-1] - self.reversed().least_sum()
+
+    def anchors(self) -> list[int]:
+        n = sum(self.sizes)
+        ends = [(2 * total * self.drawn + n) // (2 * n) for total in itertools.accumulate(self.sizes, initial=0)]
+        return [high - low for low, high in itertools.pairwise(ends)]
+
+    def precise_weights(self, tally: Tally) -> Weights:
+        rows: dict[int, Weights] = {0: {0: Decimal(1)}}
+        later = sum(self.sizes)
+        for score, size in zip(self.scores, self.sizes, strict=True):
+            later -= size
+            ways = urn_weights((0, size), ONE, min(size, self.drawn) + 1, tally)
+            previous, rows = rows, {}
+            for count, sums in previous.items():
+                choices = range(max(self.drawn - count - later, 0), min(size, self.drawn - count) + 1)
+                tally.add(len(choices) * len(sums))
+                for taken in choices:
+                    row = rows.setdefault(count + taken, {})
+                    for total, weight in sums.items():
+                        row[total + taken * score] = row.get(total + taken * score, 0) + weight * ways[taken]
+        return rows[self.drawn]
+
+
+class _Scores:
+    """Strata in canonical order, with scores from 0."""
+
+    def __init__(self, strata: list[Stratum]) -> None:
+        if sum(stratum.drawn * stratum.scores[-1] for stratum in strata) >= _LARGEST_SUM:
+            raise TooMuchWorkError
+        self.strata = strata
+        scores = [score for stratum in strata for score in stratum.scores]
+        anchors = [anchor for stratum in strata for anchor in stratum.anchors()]
+        sizes = [size for stratum in strata for size in stratum.sizes]
+        self._groups = Groups(np.array(scores), np.array(sizes), np.array(anchors))
+        self._bounds = np.cumsum([0, *(len(stratum.scores) for stratum in strata)])
+        margins = np.concatenate([*self._groups, self._bounds]).tobytes()
+        self.key, self.key_bytes = ("scores", len(scores), margins), len(margins)
+        self.origin = sum(score * anchor for score, anchor in zip(scores, anchors, strict=True))
+        low, high = sum(map(Stratum.least_sum, strata)), sum(map(Stratum.greatest_sum, strata))
+        self.support = (low - self.origin, high - self.origin)
+        self.largest_variance = sum(stratum.drawn * stratum.scores[-1] ** 2 for stratum in strata) / 4
+        self.log_concave = max(scores) == 1
+        log_arrangements = log_tables = rows = 0.0
+        for _, own, drawn in strata:
+            log_arrangements += math.lgamma(sum(own) + 1) - math.lgamma(drawn + 1) - math.lgamma(sum(own) - drawn + 1)
+            log_tables += sum(math.log(min(size, drawn) + 1) for size in own[1:])
+            rows += drawn * sum(min(size, drawn) for size in own[2:-1])
+        cheap = log_tables < 10 or (rows + high - low) * (high - low) < 3e6
+        self.whole = log_arrangements < LOG_WHOLE and cheap
+
+    def enumerate(self, tilt: float, floor: float, dials: Floats) -> tuple[Series, float, float]:
+        return sum_of_scores(self._groups, self._bounds, tilt, floor, dials)
+
+
+class ScoreFamily(PiecewiseFamily):
+    """Strata whose scores start at 0, each with more than one possible sum. `observed` is their total sum."""
+
+    def __init__(self, strata: Sequence[Stratum], observed: int, null_offset: Fraction, null_variance: float) -> None:
+        straight = sorted(stratum.canonical() for stratum in strata)
+        mirrored = sorted(stratum.reversed().canonical() for stratum in strata)
+        sign = 1 if straight <= mirrored else -1
+        self._scores, self._symmetric = _Scores(min(straight, mirrored)), straight == mirrored
+        low, high = self._scores.support
+        rise = observed - sum(map(Stratum.least_sum, strata))
+        super().__init__(
+            self._scores, sign, low + rise if sign > 0 else high - rise, 0.0, float(null_offset), null_variance
+        )
+        self._mean = self._observed + null_offset
+
+    def mirror(self) -> int | None:
+        return sum(self._support) - self._observed if self._symmetric else None
+
+    def exact_mean(self) -> Fraction:
+        return self._mean
+
+    def precise_weights(self, low: int, high: int, tally: Tally) -> Weights:
+        weights = convolve((stratum.precise_weights(tally) for stratum in self._scores.strata), tally)
+        return {self._sign * (value - self._scores.origin): weight for value, weight in weights.items()}

@@ -1,0 +1,94 @@
+"""The family of the sum of first cells over 2×2 strata. Its tilt is the log of the common odds ratio."""
+
+import math
+from collections import Counter
+from fractions import Fraction
+
+import numpy as np
+from scipy.special import gammaln
+
+from compute.budget import Budget
+from compute.engines.convolution import Series
+from compute.engines.strata import modes, strata_moments, sum_of_strata
+from compute.families.piecewise import LOG_WHOLE, PiecewiseFamily
+from compute.families.urn import log_ratio
+from compute.inference.ties import Tally, Weights, convolve, urn_weights
+from compute.jit import Floats, Ints
+from compute.tables import determinants
+
+_MOVE = np.array([1, -1, -1, 1])
+
+
+class _Strata:
+    """Strata in canonical order, each as its range and its differences |a − d| and |b − c|."""
+
+    log_concave = True
+
+    def __init__(self, shapes: Ints, null_odds: Fraction, budget: Budget) -> None:
+        ranges, diagonal, other = shapes.T
+        self.lowest = np.column_stack([np.zeros_like(ranges), ranges, ranges + other, diagonal])
+        self.null_odds, self._null_tilt = null_odds, log_ratio(*null_odds.as_integer_ratio())
+        self.shifts = modes(self.lowest.ravel(), float(null_odds))
+        self._anchors = (self.lowest + np.outer(self.shifts, _MOVE)).ravel()
+        self.key, self.key_bytes = ("strata", shapes.tobytes(), null_odds), shapes.nbytes
+        span = int(ranges.sum())
+        self.support = (-int(self.shifts.sum()), span - int(self.shifts.sum()))
+        self.largest_variance = span / 4
+        self.whole = span <= 1000
+        if self.whole:
+            n = 2 * ranges + other + diagonal
+            arrangements = (gammaln(n + 1) - gammaln(ranges + 1) - gammaln(n - ranges + 1)).sum()
+            self.whole = arrangements + span * abs(self._null_tilt) < LOG_WHOLE
+        budget.charge(100_000 + 300 * len(shapes))
+
+    def enumerate(self, tilt: float, floor: float, dials: Floats) -> tuple[Series, float, float]:
+        return sum_of_strata(self._anchors, self._null_tilt, tilt, floor, dials)
+
+
+def _in_order(shapes: Ints) -> Ints:
+    return np.asarray(shapes[np.lexsort(shapes.T[::-1])])
+
+
+class StrataFamily(PiecewiseFamily):
+    """`tables` has a row of four cells for each stratum that allows more than one table. There is at least one."""
+
+    def __init__(self, tables: Ints, null_odds: Fraction, budget: Budget) -> None:
+        a, b, c, d = tables.T
+        below, above = np.minimum(a, d), np.minimum(b, c)
+        shapes = np.column_stack([below + above, abs(a - d), abs(b - c)])
+        # Swapping the rows or the columns of every stratum mirrors the distribution.
+        straight, swapped = _in_order(shapes), _in_order(shapes[:, [0, 2, 1]])
+        order = (straight.tobytes(), null_odds), (swapped.tobytes(), 1 / null_odds)
+        sign = 1 if order[0] <= order[1] else -1
+        self._strata = _Strata(straight if sign > 0 else swapped, null_odds**sign, budget)
+        self._tables, self._symmetric = tables, order[0] == order[1]
+        observed = int((below if sign > 0 else above).sum()) + self._strata.support[0]
+        if null_odds == 1:
+            n = tables.sum(axis=1, dtype=np.float64)
+            offset = -math.fsum(determinants(tables.ravel()) / n)
+            variance = float(((a + b) / n * (c + d) * ((a + c) / n) * (b + d) / (n - 1)).sum())
+            self.null_mean = float(((a + b) / n * (a + c)).sum())
+        else:
+            budget.charge(40 * float(np.sqrt(shapes[:, 0]).sum()))
+            shift, excess, variance = strata_moments(tables.ravel(), float(null_odds))
+            offset, self.null_mean = shift + excess, int(a.sum()) + shift + excess
+        super().__init__(self._strata, sign, observed, log_ratio(*null_odds.as_integer_ratio()), offset, variance)
+
+    def mirror(self) -> int | None:
+        return sum(self._support) - self._observed if self._symmetric else None
+
+    def exact_mean(self) -> Fraction | None:
+        if self._strata.null_odds != 1:
+            return None
+        by_size: Counter[int] = Counter()
+        for a, b, c, d in self._tables.tolist():
+            by_size[a + b + c + d] += b * c - a * d
+        return sum((Fraction(excess, n) for n, excess in by_size.items()), Fraction(self._observed))
+
+    def precise_weights(self, low: int, high: int, tally: Tally) -> Weights:
+        strata = self._strata
+        factors = (
+            dict(enumerate(urn_weights(tuple(cells), strata.null_odds, cells[1] + 1, tally), -shift))
+            for cells, shift in zip(strata.lowest.tolist(), strata.shifts.tolist(), strict=True)
+        )
+        return {self._sign * value: weight for value, weight in convolve(factors, tally).items()}

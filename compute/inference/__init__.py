@@ -1,0 +1,1 @@
+"""Tests, estimates and intervals on any count distribution."""

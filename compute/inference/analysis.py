@@ -1,0 +1,186 @@
+"""From a family of count distributions to a result. Every test on a one-parameter family goes through here."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from compute.asymptotic import z_test
+from compute.budget import Budget, TooMuchWorkError
+from compute.inference.estimates import Tilts
+from compute.inference.ordering import BLAKER, DISTANCE, PROBABILITY, ordering_of
+from compute.inference.plot import plot
+from compute.inference.tails import Tails, Test, final_test
+from compute.inference.ties import Exactly
+from compute.options import Interval, Level, Options, level_of
+from compute.results import Estimate, Exact, Note, Result, Statistic
+
+_INTERVALS = {"central": "central exact interval", "mid-p": "mid-p interval", "matching": "matching exact interval"}
+_DEGENERATE = "The margins allow only one outcome, so the data say nothing about the hypothesis."
+_DISAGREE = "The exact p-value and the exact interval fall on different sides of the level. "
+_USE_MATCHING = 'For the interval that inverts this test, use interval: "matching".'
+_HAS_GAP = (
+    'With interval: "matching" this means that the null value lies in a gap between values that are not rejected.'
+)
+_PAST_LIMIT = "The exact results that are null would take more than the work limit. The others stand."
+_EMPTY = "The test rejects every value of the parameter at this level, so the matching interval is empty."
+
+
+class Family(Exactly, Protocol):
+    """The distributions of T for one set of margins, with the observed value. T is on the family's own integers."""
+
+    size: int  # How many integers lie from the least possible value to the greatest.
+    null_tilt: float
+    null_offset: float  # The null mean less the observed value.
+    null_variance: float
+
+    def test(self, ordering: int, budget: Budget) -> Test:
+        """The draft test of the null tilt."""
+
+    def tilts(self, level: Level, interval: Interval, ordering: int, budget: Budget) -> Tilts: ...
+
+
+class Centred(Protocol):
+    null_mean: float
+    null_variance: float
+
+
+class Parameter(NamedTuple):
+    """What the tilt stands for."""
+
+    name: str
+    null_value: float
+    of_tilt: Callable[[float], float]
+    median_name: str | None = None
+    estimator: str = "conditional maximum likelihood"
+
+
+def exp(power: float) -> float:
+    return math.exp(power) if power < 709.782712893384 else math.inf
+
+
+def odds_ratio(null_value: float = 1.0, of_tilt: Callable[[float], float] = exp) -> Parameter:
+    return Parameter("odds_ratio", null_value, of_tilt, "median_unbiased_odds_ratio")
+
+
+def statistic_of(name: str, value: int, family: Centred) -> Statistic:
+    return {"name": name, "value": value, "mean": family.null_mean, "variance": family.null_variance}
+
+
+def estimate(
+    limits: tuple[float | None, float | None, float | None] | None, level: Level, method: str, *, exact: bool = False
+) -> Estimate:
+    """From the value and its limits, or from None if it is undefined."""
+    value, lower, upper = limits or (None, None, None)
+    return {
+        "value": value,
+        "lower": lower,
+        "upper": upper,
+        "conf_level": level.confidence,
+        "exact": exact,
+        "method": method,
+    }
+
+
+def plan(options: Options) -> tuple[Level, Interval, int]:
+    """The level, the interval and the ordering. A one-sided or central test is matched by the central interval."""
+    ordering, interval = ordering_of(options.alternative, options.two_sided), options.interval
+    if interval == "matching" and ordering not in (PROBABILITY, DISTANCE, BLAKER):
+        interval = "central"
+    return level_of(options.conf_level, options.alternative), interval, ordering
+
+
+def exact_estimate(tilts: Tilts | None, parameter: Parameter, level: Level, interval: Interval) -> Estimate:
+    value = lower = upper = None
+    if tilts:
+        value = parameter.of_tilt(tilts.estimate)
+        if tilts.lower <= tilts.upper:
+            lower, upper = parameter.of_tilt(tilts.lower), parameter.of_tilt(tilts.upper)
+    return estimate((value, lower, upper), level, f"{parameter.estimator}, {_INTERVALS[interval]}", exact=True)
+
+
+def analyse(
+    family: Family,
+    n: int,
+    statistic: Statistic,
+    parameter: Parameter,
+    options: Options,
+    budget: Budget,
+    *,
+    unit: float = 1,
+    insist: bool = False,
+) -> Result:
+    """The exact test, the urn test and the exact estimate. `unit` is the statistic's rise per step of the family.
+
+    What is past the work limit is left null, unless the request's method or `insist` says to refuse it.
+    """
+    level, interval, ordering = plan(options)
+    tails = tilts = points = None
+    try:
+        test = final_test(family.test(ordering, budget), ordering, family, budget)
+        points = plot(test, statistic["value"], unit, budget) if options.include_distribution else None
+        # The distribution can be large, and the estimates may need the room.
+        tails = test.tails
+        del test
+        tilts = family.tilts(level, interval, ordering, budget) if family.size > 1 else None
+        notes = _notes(tails, tilts, family.null_tilt, level, interval)
+    except TooMuchWorkError:
+        if insist or options.method == "exact":
+            raise
+        notes = [{"code": "not-enumerated", "message": _PAST_LIMIT}]
+    estimates = {parameter.name: exact_estimate(tilts, parameter, level, interval)}
+    if parameter.median_name:
+        estimates[parameter.median_name] = {
+            "value": parameter.of_tilt(tilts.median_unbiased) if tilts else None,
+            "lower": None,
+            "upper": None,
+            "conf_level": None,
+            "exact": None,
+            "method": "median unbiased",
+        }
+    result: Result = {
+        "n": n,
+        "alternative": options.alternative,
+        "null_value": parameter.null_value,
+        "statistic": statistic,
+        "exact": _exact(tails, family.size == 1, options),
+        "asymptotic": z_test("urn", -family.null_offset, family.null_variance, options.alternative),
+        "other_asymptotic": {},
+        "estimates": estimates,
+        "notes": notes,
+    }
+    if options.include_distribution:
+        result["distribution"] = points
+    return result
+
+
+def _exact(tails: Tails | None, degenerate: bool, options: Options) -> Exact:
+    p_value, log_p_value, mid_p_value, less, greater, point = tails or (None,) * 6
+    return {
+        "method": "enumeration" if tails else "unavailable",
+        "two_sided": options.two_sided if options.alternative == "two-sided" else None,
+        "p_value": p_value,
+        "log10_p_value": None if log_p_value is None else log_p_value / math.log(10),
+        "mid_p_value": 1.0 if degenerate else mid_p_value,
+        "p_less": less,
+        "p_greater": greater,
+        "point_probability": point,
+        "p_value_bounds": None,
+    }
+
+
+def _notes(tails: Tails, tilts: Tilts | None, null_tilt: float, level: Level, interval: Interval) -> list[Note]:
+    if tilts is None:
+        return [{"code": "degenerate", "message": _DEGENERATE}]
+    if math.isnan(tilts.lower):
+        return [{"code": "empty-interval", "message": _EMPTY}]
+    # A p-value equal to the level rejects, and puts a limit on the null value. Rounding may move either a little.
+    rejects = tails.p_value <= level.alpha * (1 + 1e-12)
+    depth = min(null_tilt - tilts.lower, tilts.upper - null_tilt)
+    if abs(depth) <= 1e-9 * min(1, tilts.upper - tilts.lower) or rejects == (depth < 0):
+        return []
+    return [
+        {
+            "code": "test-and-interval-disagree",
+            "message": _DISAGREE + (_HAS_GAP if interval == "matching" else _USE_MATCHING),
+        }
+    ]

@@ -1,0 +1,126 @@
+"""Declares Numba kernels, and compiles them all before any of them runs.
+
+A kernel's annotations are its signature, so nothing is ever compiled for a request. `compile_kernels` must be called
+once, after the kernels' modules are imported.
+"""
+
+import atexit
+import functools
+import hashlib
+import inspect
+import itertools
+import os
+import shutil
+import tempfile
+import typing
+from collections.abc import Callable
+from pathlib import Path
+from types import UnionType
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import overload
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Marks = NDArray[np.int8]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_TYPES: dict[object, Any] = {
+    bool: numba.boolean,
+    int: numba.int64,
+    float: numba.float64,
+    Floats: numba.float64[::1],
+    Ints: numba.int64[::1],
+    Marks: numba.int8[::1],
+}
+_uncompiled: list[Any] = []
+
+
+def _source_hash() -> str:
+    """Numba notices a change to a kernel's own file only, so the folder is named after all of them."""
+    digest = hashlib.sha256(repr(numba.config.BOUNDSCHECK).encode())
+    for path in sorted(Path(__file__).parent.rglob("*.py")):
+        if b"compute.jit" in (source := path.read_bytes()):
+            digest.update(source)
+    return digest.hexdigest()[:16]
+
+
+def _cache_folder() -> Path:
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or Path(home, "urnstat"), _source_hash())
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        # Numba will not read a folder that it cannot write, as in a read-only container. Children inherit the copy.
+        private = os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(prefix="urnstat-")
+        atexit.register(shutil.rmtree, private, ignore_errors=True)
+        copy = Path(private, folder.name)
+        for file in folder.glob("*/*"):
+            (copy / file.parent.name).mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy / file.parent.name / file.name)
+        return copy
+    return folder
+
+
+CACHE_FOLDER = _cache_folder()
+
+
+def _declare(function: Function, allocates: bool) -> Function:
+    # Numba reads its folder when a function is declared, and resets it whenever the environment changes.
+    numba.config.reload_config()
+    numba.config.CACHE_DIR = str(CACHE_FOLDER)
+    dispatcher = numba.njit(
+        cache=True,
+        nogil=True,
+        error_model="numpy",
+        no_cfunc_wrapper=True,
+        _nrt=allocates,
+    )(function)
+    _uncompiled.append(dispatcher)
+    return cast(Function, dispatcher)
+
+
+def kernel(function: Function) -> Function:
+    """A kernel that makes no array, and so is spared the cost of counting references."""
+    return _declare(function, allocates=False)
+
+
+def allocating_kernel(function: Function) -> Function:
+    """A kernel that makes arrays."""
+    return _declare(function, allocates=True)
+
+
+def dispatched(versions: dict[type, Callable[..., Any]]) -> Callable[[Function], Function]:
+    """Lets kernels call one name for several kernels, chosen by the named tuple that is the first argument."""
+
+    def declare(stub: Function) -> Function:
+        def choose(source: Any, *arguments: Any) -> Callable[..., Any]:
+            version = versions[source.instance_class]
+            return lambda source, *arguments: version(source, *arguments)
+
+        overload(stub, strict=False, jit_options={"_nrt": False})(choose)
+        return stub
+
+    return declare
+
+
+@functools.cache
+def _numba_type(hint: Any) -> Any:
+    if hint in _TYPES:
+        return _TYPES[hint]
+    return numba.types.BaseTuple.from_types([_numba_type(field) for field in hint.__annotations__.values()], hint)
+
+
+def compile_kernels() -> None:
+    """Compiles every declared kernel, or loads it from disk. Callees are declared, and so compiled, first."""
+    while _uncompiled:
+        dispatcher = _uncompiled.pop(0)
+        hints = [parameter.annotation for parameter in inspect.signature(dispatcher.py_func).parameters.values()]
+        choices = [typing.get_args(hint) if isinstance(hint, UnionType) else (hint,) for hint in hints]
+        for signature in itertools.product(*choices):
+            dispatcher.compile(tuple(map(_numba_type, signature)))
+        dispatcher.disable_compile()

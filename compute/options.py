@@ -1,0 +1,51 @@
+"""What a caller may choose about a test, and the confidence level in the forms that the numerics need."""
+
+import functools
+import math
+from decimal import Decimal
+from fractions import Fraction
+from typing import Literal, NamedTuple, Protocol
+
+from scipy.special import ndtri
+
+Alternative = Literal["two-sided", "less", "greater"]
+TwoSided = Literal["probability", "central", "distance", "blaker"]
+Interval = Literal["central", "mid-p", "matching"]
+Method = Literal["auto", "exact", "monte-carlo"]
+Adjustment = Literal["none", "bonferroni", "holm", "bh", "by"]
+DiscreteAdjustment = Literal[Adjustment, "discrete-holm"]
+
+
+class Options(Protocol):
+    alternative: Alternative
+    two_sided: TwoSided
+    conf_level: float
+    interval: Interval
+    method: Method
+    include_distribution: bool
+
+
+def as_typed(number: float) -> Fraction:
+    """The decimal that was typed, which is the shortest one that reads as this double."""
+    return Fraction(Decimal(repr(number)))
+
+
+class Level(NamedTuple):
+    """A confidence level, and which limits it asks for."""
+
+    confidence: float
+    alpha: float  # 1 − confidence.
+    logit: float  # The log odds of the tail that each limit leaves out.
+    z: float  # The normal quantile that leaves that tail above it.
+    has_lower: bool
+    has_upper: bool
+
+
+@functools.lru_cache(maxsize=256)
+def level_of(conf_level: float, alternative: Alternative) -> Level:
+    alpha = 1 - as_typed(conf_level)
+    tail = alpha / 2 if alternative == "two-sided" else alpha
+    z = math.copysign(ndtri(float(min(tail, 1 - tail))), 0.5 - tail)
+    return Level(
+        conf_level, float(alpha), math.log(tail / (1 - tail)), z, alternative != "less", alternative != "greater"
+    )

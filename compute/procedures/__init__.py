@@ -1,0 +1,1 @@
+"""One module per statistical family: data in, a result out."""

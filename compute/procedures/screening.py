@@ -1,0 +1,152 @@
+"""Fisher's test on many tables at once: a screen, and a trial's table of adverse events."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from compute.budget import Budget
+from compute.families.discrete_holm import discrete_holm
+from compute.families.many_urns import test_each
+from compute.inference.ordering import ordering_of
+from compute.jit import Floats, Ints
+from compute.multiplicity import adjust
+from compute.options import Alternative, DiscreteAdjustment, TwoSided, level_of
+from compute.results import ArmSize, ManyTests, SafetyRow, SafetyTable, Screen, TermLevel
+from compute.score_intervals import risks_of_each
+from compute.tables import Table, cells_of
+
+_ADJUSTMENTS = {
+    "bonferroni": "Bonferroni's method",
+    "holm": "Holm's method",
+    "bh": "the Benjamini-Hochberg method",
+    "by": "the Benjamini-Yekutieli method",
+    "discrete-holm": "Holm's method for discrete tests",
+}
+
+
+class SharedOptions(Protocol):
+    alternative: Alternative
+    two_sided: TwoSided
+    conf_level: float
+    adjust: DiscreteAdjustment
+
+
+class Arm(Protocol):
+    name: str
+    subjects: int
+
+
+class Term(Protocol):
+    name: str
+    group: str | None
+    level: TermLevel
+    events: list[int]
+
+
+def _conventions(options: SharedOptions) -> ManyTests:
+    return {
+        "alternative": options.alternative,
+        "two_sided": options.two_sided if options.alternative == "two-sided" else None,
+        "conf_level": options.conf_level,
+        "adjust": options.adjust,
+    }
+
+
+def _adjusted(tables: Ints, p_values: Floats, options: SharedOptions, budget: Budget) -> Floats:
+    if options.adjust == "discrete-holm":
+        return discrete_holm(tables, p_values, ordering_of(options.alternative, options.two_sided), budget)
+    return adjust(p_values, options.adjust)
+
+
+def _listed(numbers: Floats) -> list[Any]:
+    """With None for NaN."""
+    undefined = np.isnan(numbers)
+    listed: list[Any] = (np.where(undefined, np.array(None), numbers) if undefined.any() else numbers).tolist()
+    return listed
+
+
+def screen(tables: Sequence[Table], options: SharedOptions, budget: Budget) -> Screen:
+    """Tests that each table's odds ratio is 1, given both its margins."""
+    budget.charge(100_000 + 1_000 * len(tables))
+    cells, level = cells_of(tables), level_of(options.conf_level, options.alternative)
+    found = test_each(cells, ordering_of(options.alternative, options.two_sided), level, budget)
+    return {
+        **_conventions(options),
+        "p_value": found.p_value.tolist(),
+        "log10_p_value": found.log10_p_value.tolist(),
+        "adjusted_p_value": _adjusted(cells, found.p_value, options, budget).tolist(),
+        "odds_ratio": _listed(found.odds_ratio),
+        "lower": _listed(found.lower),
+        "upper": _listed(found.upper),
+    }
+
+
+def safety_table(
+    arms: Sequence[Arm], control: str, terms: Sequence[Term], options: SharedOptions, budget: Budget
+) -> SafetyTable:
+    """Tests that each term is as frequent in each arm as in the control arm, given both margins."""
+    (reference,) = (index for index, arm in enumerate(arms) if arm.name == control)
+    treated = [index for index in range(len(arms)) if index != reference]
+    pairs = [(term, index) for term in terms for index in treated]
+    budget.charge(200_000 + 6_000 * len(pairs), 3_000 * len(pairs))
+    events = np.array([term.events for term in terms], np.int64).reshape(-1, len(arms))
+    rows = np.stack([events, [arm.subjects for arm in arms] - events], axis=-1)
+    cells = np.concatenate([rows[:, treated], rows[:, [reference] * len(treated)]], axis=-1).reshape(-1, 4)
+
+    level = level_of(options.conf_level, options.alternative)
+    found = test_each(cells, ordering_of(options.alternative, options.two_sided), level, budget)
+    families: dict[tuple[TermLevel, int], list[int]] = {}
+    for row, (term, index) in enumerate(pairs):
+        families.setdefault((term.level, index), []).append(row)
+    adjusted = np.empty(len(pairs))
+    for members in families.values():
+        budget.charge(50_000)
+        adjusted[members] = _adjusted(cells[members], found.p_value[members], options, budget)
+    risks = risks_of_each(cells.ravel(), level).reshape(-1, 6)
+    numbers = _listed(np.column_stack([found.p_value, found.log10_p_value, adjusted, *found[2:], risks]))
+
+    sizes: list[ArmSize] = [{"name": arm.name, "subjects": arm.subjects} for arm in arms]
+    return {
+        **_conventions(options),
+        "arms": sizes,
+        "control": control,
+        "methods": _footnote(options),
+        "rows": [_row(term, arms, index, reference, own) for (term, index), own in zip(pairs, numbers, strict=True)],
+    }
+
+
+def _row(term: Term, arms: Sequence[Arm], index: int, reference: int, numbers: list[float]) -> SafetyRow:
+    return {
+        "term": term.name,
+        "group": term.group,
+        "level": term.level,
+        "arm": arms[index].name,
+        "events": term.events[index],
+        "subjects": arms[index].subjects,
+        "control_events": term.events[reference],
+        "control_subjects": arms[reference].subjects,
+        "p_value": numbers[0],
+        "log10_p_value": numbers[1],
+        "adjusted_p_value": numbers[2],
+        "odds_ratio": {"value": numbers[3], "lower": numbers[4], "upper": numbers[5]},
+        "risk_difference": {"value": numbers[6], "lower": numbers[7], "upper": numbers[8]},
+        "risk_ratio": {"value": numbers[9], "lower": numbers[10], "upper": numbers[11]},
+    }
+
+
+def _footnote(options: SharedOptions) -> str:
+    sides = {
+        "two-sided": f"two-sided by the {options.two_sided} rule",
+        "less": "one-sided for fewer events than in the control arm",
+        "greater": "one-sided for more events than in the control arm",
+    }[options.alternative]
+    adjustment = "are not adjusted for multiplicity"
+    if options.adjust != "none":
+        adjustment = f"are adjusted by {_ADJUSTMENTS[options.adjust]} within each arm and level"
+    return (
+        f"Each arm is compared with the control arm by Fisher's exact test, {sides}. P-values {adjustment}. "
+        f"Intervals are {'two' if options.alternative == 'two-sided' else 'one'}-sided at {100 * options.conf_level:.12g}% "
+        "and unadjusted: central exact for the conditional maximum-likelihood odds ratio, and Miettinen-Nurminen score "
+        "for the risk difference and risk ratio."
+    )

@@ -1,0 +1,101 @@
+"""Several 2×2 tables with a common effect."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from compute.asymptotic import ratio_of, wald_limits, wald_ratio_limits, z_test
+from compute.budget import Budget
+from compute.families.strata import StrataFamily
+from compute.families.urn import UrnFamily
+from compute.inference.analysis import analyse, estimate, odds_ratio, statistic_of
+from compute.jit import Ints
+from compute.options import Level, Options, as_typed, level_of
+from compute.results import Estimate, Result
+from compute.score_intervals import risk_difference
+from compute.tables import Table, cells_of
+
+
+def stratified(tables: Sequence[Table], null_odds_ratio: float, options: Options, budget: Budget) -> Result:
+    """Tests that the odds ratio common to the strata has its null value, given both margins of each."""
+    budget.charge(200_000 + 3_000 * len(tables))
+    cells = cells_of(tables)
+    n, first_cells = int(cells.sum()), int(cells[:, 0].sum())
+    compared = cells[(cells[:, :2].sum(axis=1) > 0) & (cells[:, 2:].sum(axis=1) > 0)]
+    informative = compared[(compared[:, ::2].sum(axis=1) > 0) & (compared[:, 1::2].sum(axis=1) > 0)]
+    null_odds = as_typed(null_odds_ratio)
+    family: StrataFamily | UrnFamily
+    if len(informative) > 1:
+        family = StrataFamily(informative, null_odds, budget)
+    else:
+        family = UrnFamily(tuple(informative.sum(axis=0).tolist()), null_odds)
+    statistic = statistic_of("sum of first cells", first_cells, family)
+    statistic["mean"] += first_cells - int(informative[:, 0].sum())
+    result = analyse(family, n, statistic, odds_ratio(null_odds_ratio), options, budget)
+
+    level, estimates = level_of(options.conf_level, options.alternative), result["estimates"]
+    score = risk_difference(compared.ravel(), level) if len(compared) else None
+    estimates["mantel_haenszel_odds_ratio"] = _odds_ratio(informative, level)
+    estimates["risk_difference"] = _risk_difference(compared, score[0] if score else None, level)
+    estimates["score_risk_difference"] = estimate(
+        score, level, "Mantel-Haenszel weights, Miettinen-Nurminen score interval"
+    )
+    estimates["risk_ratio"] = _risk_ratio(compared, level)
+    if len(compared) and not _varies(compared):
+        message = "Each group is all events or none, so a Wald interval has no width. Use score_risk_difference."
+        result["notes"].append({"code": "zero-variance", "message": message})
+    if null_odds_ratio == 1:
+        a, b, c, d = informative.T.astype(np.float64)
+        variance = float(((a + b) * (c + d) * (a + c) * (b + d) / (a + b + c + d) ** 3).sum())
+        result["other_asymptotic"]["cochran"] = z_test("cochran", -family.null_offset, variance, options.alternative)
+    return result
+
+
+def _varies(tables: Ints) -> bool:
+    """False when Sato's variance is zero: every stratum has the same difference, and no group has both outcomes."""
+    a, b, c, d = (tables > 0).T
+    return bool((a & b).any() or (c & d).any() or np.ptp(a.astype(int) - c))
+
+
+def _odds_ratio(tables: Ints, level: Level) -> Estimate:
+    a, b, c, d = tables.T.astype(np.float64)
+    n = a + b + c + d
+    top, bottom = a * d / n, b * c / n
+    numerator, denominator = float(top.sum()), float(bottom.sum())
+    value, limits = ratio_of(numerator, denominator), None
+    if value and denominator:
+        variance = (
+            float(
+                (((a + d) / n / numerator + (b + c) / n / denominator) * (top / numerator + bottom / denominator)).sum()
+            )
+            / 2
+        )
+        limits = wald_ratio_limits(value, variance, level)
+    return estimate((value, *(limits or (None, None))), level, "Mantel-Haenszel, Robins-Breslow-Greenland interval")
+
+
+def _risk_difference(tables: Ints, value: float | None, level: Level) -> Estimate:
+    limits = None
+    if value is not None:
+        a, b, c, d = tables.T.astype(np.float64)
+        first, second = a + b, c + d
+        n = first + second
+        # Sato's P and Q.
+        p = (first * first * (c - d) - second * second * (a - b)) / (2 * n * n)
+        q = (a * d + b * c) / (2 * n)
+        variance = max(math.fsum(value * p + q), 0) / float((first * second / n).sum()) ** 2 if _varies(tables) else 0.0
+        lower, upper = (min(max(limit, -1.0), 1.0) for limit in wald_limits(value, variance, level))
+        limits = value, lower, upper
+    return estimate(limits, level, "Mantel-Haenszel, Sato interval")
+
+
+def _risk_ratio(tables: Ints, level: Level) -> Estimate:
+    a, b, c, d = tables.T.astype(np.float64)
+    n = a + b + c + d
+    numerator, denominator = float((a * (c + d) / n).sum()), float((c * (a + b) / n).sum())
+    value, limits = ratio_of(numerator, denominator), None
+    if value and denominator:
+        variance = float(((a * d * (a + b) + b * c * (c + d)) / n**2).sum()) / (numerator * denominator)
+        limits = wald_ratio_limits(value, variance, level)
+    return estimate((value, *(limits or (None, None))), level, "Mantel-Haenszel, Greenland-Robins interval")

@@ -1,0 +1,58 @@
+"""Two independent groups with a binary outcome."""
+
+import math
+
+import numpy as np
+
+from compute.asymptotic import chi_square_test, ratio_of, wald_ratio_limits
+from compute.budget import Budget
+from compute.engines.urn_logs import deviance
+from compute.families.urn import ONE, UrnFamily
+from compute.inference.analysis import analyse, estimate, odds_ratio, statistic_of
+from compute.jit import kernel
+from compute.options import Options, as_typed, level_of
+from compute.results import Asymptotic, Result
+from compute.score_intervals import risk_difference, risk_ratio
+from compute.tables import Table, determinant
+
+_SCORE = "Miettinen-Nurminen score interval"
+
+
+def two_by_two(table: Table, null_odds_ratio: float, options: Options, budget: Budget) -> Result:
+    """Fisher's test that the odds ratio has its null value, given both margins."""
+    (a, b), (c, d) = table
+    family = UrnFamily((a, b, c, d), ONE if null_odds_ratio == 1 else as_typed(null_odds_ratio))
+    statistic = statistic_of("first cell", a, family)
+    result = analyse(family, a + b + c + d, statistic, odds_ratio(null_odds_ratio), options, budget)
+    level, estimates = level_of(options.conf_level, options.alternative), result["estimates"]
+    sample = ratio_of(a * d, b * c)
+    woolf = wald_ratio_limits(sample, 1 / a + 1 / b + 1 / c + 1 / d, level) if sample and b * c else (None, None)
+    estimates["sample_odds_ratio"] = estimate((sample, *woolf), level, "Woolf logit interval")
+    both_groups = a + b and c + d
+    difference = risk_difference(np.array((a, b, c, d)), level) if both_groups else None
+    estimates["risk_difference"] = estimate(difference, level, _SCORE)
+    estimates["risk_ratio"] = estimate(risk_ratio(a, b, c, d, level) if both_groups and a + c else None, level, _SCORE)
+    if null_odds_ratio == 1:
+        result["other_asymptotic"] = _chi_square_tests(a, b, c, d)
+    return result
+
+
+def _chi_square_tests(a: int, b: int, c: int, d: int) -> dict[str, Asymptotic]:
+    pearson = yates = likelihood_ratio = None
+    if margins := (a + b) * (c + d) * (a + c) * (b + d):
+        n, gap = a + b + c + d, abs(a * d - b * c)
+        pearson, yates = n * gap * gap / margins, n * max(2 * gap - n, 0) ** 2 / (4 * margins)
+        likelihood_ratio = _likelihood_ratio(a, b, c, d)
+    return {
+        "pearson": chi_square_test("pearson", pearson),
+        "yates": chi_square_test("yates", yates),
+        "likelihood_ratio": chi_square_test("likelihood_ratio", likelihood_ratio),
+    }
+
+
+@kernel
+def _likelihood_ratio(a: int, b: int, c: int, d: int) -> float:
+    n = float(a + b + c + d)
+    first, second, excess = (a + b) / n, (c + d) / n, determinant(a, b, c, d) / n
+    top = deviance(a, first * (a + c), excess) + deviance(b, first * (b + d), -excess)
+    return math.fabs(2 * (top + deviance(c, second * (a + c), -excess) + deviance(d, second * (b + d), excess)))

@@ -1,0 +1,147 @@
+"""The fields of every result. Their order here is their order on the wire."""
+
+from typing import Literal, NotRequired
+
+from typing_extensions import TypeAliasType, TypedDict
+
+from compute.options import Alternative, DiscreteAdjustment, TwoSided
+
+# A number that may be infinite. None, wherever it is allowed, means undefined or not applicable; NaN is never used.
+Extended = TypeAliasType("Extended", float)
+TermLevel = Literal["term", "group", "overall"]
+
+
+class Note(TypedDict):
+    """Something that a reader of the result should know. `code` is stable."""
+
+    code: str
+    message: str
+
+
+class Statistic(TypedDict):
+    """The statistic T, with its mean and variance under the null hypothesis."""
+
+    name: str
+    value: float
+    mean: float
+    variance: float
+
+
+class Exact(TypedDict):
+    """The exact test. `point_probability` is P(T = t)."""
+
+    method: Literal["enumeration", "unavailable"]
+    two_sided: TwoSided | None
+    p_value: float | None
+    log10_p_value: float | None
+    mid_p_value: float | None
+    p_less: float | None
+    p_greater: float | None
+    point_probability: float | None
+    p_value_bounds: tuple[float, float] | None
+
+
+class Asymptotic(TypedDict):
+    """A large-sample test: a chi-square if it has `df`, otherwise a signed z."""
+
+    name: str
+    statistic: float | None
+    df: int | None
+    p_value: float | None
+    log10_p_value: float | None
+
+
+class Limits(TypedDict):
+    """An estimate and its confidence limits."""
+
+    value: Extended | None
+    lower: Extended | None
+    upper: Extended | None
+
+
+class Estimate(Limits):
+    """`exact` says whether the interval comes from the exact distribution."""
+
+    conf_level: float | None
+    exact: bool | None
+    method: str
+
+
+class Plot(TypedDict):
+    """The null distribution of T. `in_tail` marks the outcomes at least as extreme as the observed one."""
+
+    values: list[float]
+    probabilities: list[float]
+    in_tail: list[bool]
+    binned: bool
+
+
+class Result(TypedDict):
+    """The answer to one test. `null_value` is the main estimate's value under the null hypothesis."""
+
+    n: int
+    alternative: Alternative
+    null_value: float
+    statistic: Statistic
+    exact: Exact
+    asymptotic: Asymptotic
+    other_asymptotic: dict[str, Asymptotic]
+    estimates: dict[str, Estimate]
+    notes: list[Note]
+    distribution: NotRequired[Plot | None]
+    scores: NotRequired[list[float]]
+
+
+class ManyTests(TypedDict):
+    """The conventions that the tests of one request share."""
+
+    alternative: Alternative
+    two_sided: TwoSided | None
+    conf_level: float
+    adjust: DiscreteAdjustment
+
+
+class Screen(ManyTests):
+    """Fisher's test and the conditional odds ratio with its central exact interval, one entry per table."""
+
+    p_value: list[float]
+    log10_p_value: list[float]
+    adjusted_p_value: list[float]
+    odds_ratio: list[Extended | None]
+    lower: list[Extended | None]
+    upper: list[Extended | None]
+
+
+class ArmSize(TypedDict):
+    """An arm and the number of subjects in it."""
+
+    name: str
+    subjects: int
+
+
+class SafetyRow(TypedDict):
+    """One term in one arm, against the control arm."""
+
+    term: str
+    group: str | None
+    level: TermLevel
+    arm: str
+    events: int
+    subjects: int
+    control_events: int
+    control_subjects: int
+    p_value: float
+    log10_p_value: float
+    adjusted_p_value: float
+    odds_ratio: Limits
+    risk_difference: Limits
+    risk_ratio: Limits
+
+
+class SafetyTable(ManyTests):
+    """An adverse-event table. `methods` is the text of its footnote."""
+
+    arms: list[ArmSize]
+    control: str
+    methods: str
+    rows: list[SafetyRow]

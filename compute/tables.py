@@ -1,0 +1,33 @@
+"""2×2 tables as arrays: one row of the cells a, b, c, d for each table."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from compute.jit import Floats, Ints, allocating_kernel, kernel
+
+Table = Sequence[Sequence[int]]
+
+
+def cells_of(tables: Sequence[Table]) -> Ints:
+    flatten = itertools.chain.from_iterable
+    return np.fromiter(flatten(flatten(tables)), np.int64, 4 * len(tables)).reshape(-1, 4)
+
+
+@kernel
+def determinant(a: int, b: int, c: int, d: int) -> float:
+    """ad − bc, to full relative accuracy."""
+    rough = float(a) * float(d) - float(b) * float(c)
+    if abs(rough) > 4e18:
+        return rough
+    # The products may wrap around, but a difference that fits 64 bits comes out right.
+    return float(np.int64(np.uint64(a) * np.uint64(d) - np.uint64(b) * np.uint64(c)))
+
+
+@allocating_kernel
+def determinants(cells: Ints) -> Floats:
+    found = np.empty(len(cells) // 4)
+    for table in range(len(found)):
+        found[table] = determinant(cells[4 * table], cells[4 * table + 1], cells[4 * table + 2], cells[4 * table + 3])
+    return found

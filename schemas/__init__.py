@@ -1,0 +1,1 @@
+"""Request models and the wire form of results."""

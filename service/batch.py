@@ -1,0 +1,101 @@
+"""Many requests in one, with their p-values adjusted together."""
+
+import functools
+import operator
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import SkipValidation, ValidationError, create_model
+from typing_extensions import TypedDict
+
+from compute.budget import Budget, TooMuchWorkError
+from compute.multiplicity import adjust
+from compute.options import Adjustment
+from schemas.fields import MAX_BATCH_ITEMS, Model, items
+from schemas.problems import Problem, ProblemError, from_validation, invalid_input
+from schemas.wire import Answer, Envelope, SafetyTableAnswer, ScreenAnswer, as_json
+from service.procedure import Procedure, check_answer_size, too_much_work
+
+# Validating one item and writing its answer.
+_ITEM_STEPS = 40_000
+
+
+class Failure(TypedDict):
+    """The error that this request would get alone."""
+
+    error: Problem
+
+
+class BatchAnswer(Envelope):
+    """`adjusted_p_values` is null for a result that has no exact p-value."""
+
+    adjust: Adjustment
+    results: list[Answer | ScreenAnswer | SafetyTableAnswer | Failure]
+    adjusted_p_values: list[float | None]
+
+
+def batch_of(procedures: Sequence[Procedure[Any]]) -> Procedure[Any]:
+    known = {procedure.name: procedure for procedure in procedures}
+    named = (
+        create_model(f"Batch{each.request.__name__}", __base__=each.request, procedure=Literal[each.name])
+        for each in procedures
+    )
+    # The items' models only document them. Each is validated on its own, so that a bad one fails no other.
+    item: Any = Annotated[functools.reduce(operator.or_, named), SkipValidation]
+    model = create_model(
+        "BatchRequest",
+        __base__=Model,
+        requests=Annotated[
+            list[item], items(0, MAX_BATCH_ITEMS, "Each is a procedure's body with its name as `procedure`.")
+        ],
+        adjust=(Adjustment, "none"),
+    )
+    return Procedure(
+        "batch",
+        "Many requests in one call, with their p-values adjusted together",
+        model,
+        functools.partial(_run_all, known),
+        {"requests": [{"procedure": each.name, **each.example} for each in procedures[:3]], "adjust": "holm"},
+        BatchAnswer,
+    )
+
+
+def _run_all(known: dict[str, Procedure[Any]], request: Any, budget: Budget) -> dict[str, Any]:
+    results: list[dict[str, Any]] = []
+    size = 0
+    for item in request.requests:
+        budget.charge(_ITEM_STEPS)
+        own = budget.alone()
+        results.append(result := _run_one(known, item, own))
+        budget.absorb(own)
+        # A plain result has a small, fixed size, and the limit on items bounds their total.
+        if "exact" not in result or "distribution" in result or "scores" in result:
+            size += len(as_json(result))
+            check_answer_size(size)
+    p_values = [result["exact"]["p_value"] if "exact" in result else None for result in results]
+    adjusted = adjust(np.array([1.0 if p_value is None else p_value for p_value in p_values]), request.adjust).tolist()
+    return {
+        "adjust": request.adjust,
+        "results": results,
+        "adjusted_p_values": [
+            None if p_value is None else value for p_value, value in zip(p_values, adjusted, strict=True)
+        ],
+    }
+
+
+def _run_one(known: dict[str, Procedure[Any]], item: Any, budget: Budget) -> dict[str, Any]:
+    error: ProblemError
+    if not isinstance(item, dict):
+        error = invalid_input([{"pointer": "", "message": "Input should be an object"}])
+    elif not isinstance(name := item.pop("procedure", None), str) or name not in known:
+        message = "Batches do not nest" if name == "batch" else f"Input should be one of {', '.join(known)}"
+        error = invalid_input([{"pointer": "/procedure", "message": message}])
+    else:
+        try:
+            return known[name].run(known[name].request.model_validate(item), budget)
+        except ValidationError as invalid:
+            error = from_validation(invalid)
+        except TooMuchWorkError:
+            error = too_much_work()
+    return {"error": error.problem}

@@ -1,0 +1,107 @@
+"""Request bytes in, response bytes out. The event loop and the pool's children both run this."""
+
+import codecs
+import logging
+import time
+import traceback
+from typing import NamedTuple
+
+from pydantic import ValidationError
+
+from compute import cache
+from compute.budget import Budget, TooMuchWorkError, TrialOverError
+from compute.jit import compile_kernels
+from schemas import problems
+from schemas.problems import ProblemError, from_validation
+from schemas.wire import as_json
+from service.catalogue import PROCEDURES
+from service.procedure import check_answer_size, too_much_work
+from service.settings import Settings
+
+logger = logging.getLogger("urnstat")
+
+# A parsed list or object takes some hundred bytes, however short its text. Every valid request is under these.
+_MAX_CONTAINERS = 1_000_000
+_MAX_VALUES = 3_000_000
+_MAX_FIELDS = 1_000_000
+
+
+class Call(NamedTuple):
+    procedure: str
+    body: bytes
+    csv: bool = False
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: list[tuple[bytes, bytes]]
+    body: bytes
+
+
+def refusal(error: ProblemError) -> Reply:
+    headers = [(b"content-type", problems.MEDIA_TYPE.encode())]
+    if error.problem["code"] == "busy":
+        headers.append((b"retry-after", b"1"))
+    return Reply(error.problem["status"], headers, as_json(error.problem))
+
+
+def execute(call: Call, budget: Budget) -> Reply:
+    """Raises nothing but TrialOverError."""
+    try:
+        return _answer(call, budget)
+    except TrialOverError:
+        raise
+    except ProblemError as error:
+        return refusal(error)
+    except ValidationError as error:
+        return refusal(from_validation(error))
+    except TooMuchWorkError:
+        return refusal(too_much_work())
+    except Exception as error:
+        # An exception's message may quote trial data, so only its type and place are logged.
+        logger.error(
+            "%s failed with %s\n%s",
+            call.procedure,
+            type(error).__name__,
+            "".join(traceback.format_tb(error.__traceback__)),
+        )
+        return refusal(
+            ProblemError("internal-error", "The service failed on this request. That is a fault in urnstat.")
+        )
+
+
+def _answer(call: Call, budget: Budget) -> Reply:
+    procedure, body = PROCEDURES[call.procedure], call.body.removeprefix(codecs.BOM_UTF8)
+    if len(body) > _MAX_CONTAINERS and (
+        body.count(b"[") + body.count(b"{") > _MAX_CONTAINERS
+        or body.count(b",") > _MAX_VALUES
+        or body.count(b'":') > _MAX_FIELDS
+    ):
+        limits = f"{_MAX_CONTAINERS:,} lists and objects, {_MAX_FIELDS:,} fields or {_MAX_VALUES:,} values"
+        raise ProblemError("too-large", f"The body holds more than {limits}.")
+    request = procedure.request.model_validate_json(body)
+    start = time.perf_counter()
+    result = procedure.run(request, budget)
+    milliseconds = (time.perf_counter() - start) * 1000
+    if call.csv and procedure.as_csv:
+        media_type, content = b"text/csv; charset=utf-8", procedure.as_csv(result)
+    else:
+        media_type, content = b"application/json", as_json(result)
+    check_answer_size(len(content))
+    timing = b"compute;dur=%.3f, cache;desc=%s" % (
+        milliseconds,
+        b"hit" if budget.hits and not budget.misses else b"miss",
+    )
+    return Reply(200, [(b"content-type", media_type), (b"server-timing", timing)], content)
+
+
+def full_budget(settings: Settings) -> Budget:
+    return Budget(settings.work_steps, settings.work_mb << 20)
+
+
+def warm_up(settings: Settings) -> None:
+    """Readies this process: compiles or loads the kernels, runs each example once, and sizes the cache."""
+    compile_kernels()
+    for procedure in PROCEDURES.values():
+        execute(Call(procedure.name, as_json(procedure.example)), full_budget(settings))
+    cache.resize(settings.cache_bytes)
