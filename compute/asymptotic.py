@@ -1,6 +1,7 @@
 """Large-sample tests and Wald intervals."""
 
 import math
+from collections.abc import Callable
 
 from scipy.special import log_ndtr
 
@@ -44,7 +45,11 @@ def ratio_of(numerator: float, denominator: float) -> float | None:
     return numerator / denominator if denominator else math.inf if numerator else None
 
 
-def wald_ratio_limits(value: float, log_variance: float, level: Level) -> tuple[float, float]:
-    """For a ratio, from the variance of its log."""
-    lower, upper = wald_limits(0.0, log_variance, level)
-    return value * math.exp(lower), value * math.exp(upper)
+def wald_ratio(
+    numerator: float, denominator: float, log_variance: Callable[[], float], level: Level
+) -> tuple[float | None, float | None, float | None]:
+    """A ratio and its limits, from the variance of its log. That exists only if both parts are positive."""
+    if not (numerator and denominator):
+        return ratio_of(numerator, denominator), None, None
+    value, (lower, upper) = numerator / denominator, wald_limits(0.0, log_variance(), level)
+    return value, value * math.exp(lower), value * math.exp(upper)

@@ -41,6 +41,11 @@ class Budget:
             raise self.refusal()
         self.spent += steps
 
+    def hold(self, memory: float) -> None:
+        """Sets aside bytes that stay in use until the request ends."""
+        self.charge(0, memory)
+        self.memory -= memory
+
     def refusal(self) -> Exception:
         return TrialOverError() if self.trial else TooMuchWorkError()
 

@@ -52,7 +52,10 @@ class Piece(NamedTuple):
         log_total = math.log(total)
         log_lost = math.log(lost) - log_total if lost else -math.inf
         logs = np.log(weights) - log_total
-        return cls(values, logs, tilt, log_unit + log_total, log_lost, float(values[mode] + shift), math.sqrt(variance))
+        # The values may be a slice of a far larger buffer, which the cache must not keep alive.
+        return cls(
+            values.copy(), logs, tilt, log_unit + log_total, log_lost, float(values[mode] + shift), math.sqrt(variance)
+        )
 
     def mirrored(self) -> "Piece":
         flipped = -self.values[::-1], self.log_weights[::-1].copy(), -self.tilt

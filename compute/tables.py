@@ -1,6 +1,5 @@
 """2×2 tables as arrays: one row of the cells a, b, c, d for each table."""
 
-import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,11 +7,6 @@ import numpy as np
 from compute.jit import Floats, Ints, allocating_kernel, kernel
 
 Table = Sequence[Sequence[int]]
-
-
-def cells_of(tables: Sequence[Table]) -> Ints:
-    flatten = itertools.chain.from_iterable
-    return np.fromiter(flatten(flatten(tables)), np.int64, 4 * len(tables)).reshape(-1, 4)
 
 
 @kernel

@@ -1,10 +1,14 @@
 """The field types that requests share, and their limits."""
 
-from collections.abc import Iterable
-from typing import Annotated, Any
+import functools
+import itertools
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, WithJsonSchema
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, WithJsonSchema, model_validator
 from pydantic_core import PydanticCustomError, core_schema
+
+from compute.jit import Ints
 
 MAX_SUBJECTS = 10**12
 MAX_CELLS = 10_000
@@ -55,7 +59,20 @@ def check_subjects(subjects: int, *place: str | int) -> None:
         raise fault(f"The counts add up to {subjects:,}, and the limit is {MAX_SUBJECTS:,}", *place)
 
 
-def check_each_table(tables: Iterable[list[list[int]]]) -> None:
-    for index, ((a, b), (c, d)) in enumerate(tables):
-        if a + b + c + d > MAX_SUBJECTS:
-            check_subjects(a + b + c + d, "tables", index)
+class ManyTables(Model):
+    """A request with a list of 2×2 tables."""
+
+    tables: list[TwoByTwo]
+
+    @functools.cached_property
+    def cells(self) -> Ints:
+        """A row of a, b, c, d for each table."""
+        flatten = itertools.chain.from_iterable
+        return np.fromiter(flatten(flatten(self.tables)), np.int64, 4 * len(self.tables)).reshape(-1, 4)
+
+    @model_validator(mode="after")
+    def _check_each_table(self) -> Self:
+        if self.cells.max(initial=0) > MAX_SUBJECTS // 4:
+            sizes = self.cells.sum(axis=1)
+            check_subjects(int(sizes.max()), "tables", int(sizes.argmax()))
+        return self

@@ -9,10 +9,10 @@ from compute.results import TermLevel
 from schemas.fields import (
     MAX_SCREEN_TABLES,
     Count,
+    ManyTables,
     Model,
     Name,
     TwoByTwo,
-    check_each_table,
     check_subjects,
     fault,
     items,
@@ -22,19 +22,14 @@ from schemas.options import Sides
 MAX_ARMS = 100
 
 
-class _ManyTables(Sides):
+class _Adjusted(Sides):
     adjust: DiscreteAdjustment = "none"
     """How p-values are adjusted for their number."""
 
 
-class ScreenRequest(_ManyTables):
+class ScreenRequest(_Adjusted, ManyTables):
     tables: Annotated[list[TwoByTwo], items(0, MAX_SCREEN_TABLES)]
     """2×2 tables, each tested on its own."""
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        check_each_table(self.tables)
-        return self
 
 
 class Arm(Model):
@@ -52,7 +47,7 @@ class Term(Model):
     """The number of subjects with the event, in the order of `arms`."""
 
 
-class SafetyTableRequest(_ManyTables):
+class SafetyTableRequest(_Adjusted):
     arms: Annotated[list[Arm], items(2, MAX_ARMS)]
     control: Name
     """The name of the arm that the others are compared with."""

@@ -11,12 +11,12 @@ from schemas.fields import (
     MAX_STRATA,
     SMALLEST,
     Count,
+    ManyTables,
     Number,
     Positive,
     Row,
     Score,
     TwoByTwo,
-    check_each_table,
     check_subjects,
     fault,
     items,
@@ -72,15 +72,10 @@ class RatesRequest(OneTest):
         return self
 
 
-class StratifiedRequest(OneTest):
+class StratifiedRequest(OneTest, ManyTables):
     tables: Annotated[list[TwoByTwo], items(1, MAX_STRATA)]
     """One 2×2 table for each stratum."""
     null_odds_ratio: Positive = 1.0
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        check_each_table(self.tables)
-        return self
 
 
 Doses = Annotated[list[Row], items(1, MAX_CELLS // 2)]

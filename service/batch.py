@@ -37,10 +37,10 @@ class BatchAnswer(Envelope):
 
 def batch_of(procedures: Sequence[Procedure[Any]]) -> Procedure[Any]:
     known = {procedure.name: procedure for procedure in procedures}
-    named = (
-        create_model(f"Batch{each.request.__name__}", __base__=each.request, procedure=Literal[each.name])
-        for each in procedures
-    )
+    named = []
+    for each in procedures:
+        name: Any = Literal[each.name]
+        named.append(create_model(f"Batch{each.request.__name__}", __base__=each.request, procedure=name))
     # The items' models only document them. Each is validated on its own, so that a bad one fails no other.
     item: Any = Annotated[functools.reduce(operator.or_, named), SkipValidation]
     model = create_model(

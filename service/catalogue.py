@@ -53,7 +53,7 @@ _SINGLE: list[Procedure[Any]] = [
         "stratified",
         "Exact Cochran-Mantel-Haenszel test and common odds ratio for 2×2 strata",
         StratifiedRequest,
-        lambda request, budget: stratified(request.tables, request.null_odds_ratio, request, budget),
+        lambda request, budget: stratified(request.cells, request.null_odds_ratio, request, budget),
         {"tables": [[[1, 29], [11, 26]], [[7, 59], [13, 50]]]},
     ),
     Procedure(
@@ -67,7 +67,7 @@ _SINGLE: list[Procedure[Any]] = [
         "screen",
         "Fisher's exact test and the odds ratio for many 2×2 tables, adjusted for their number",
         ScreenRequest,
-        lambda request, budget: screen(request.tables, request, budget),
+        lambda request, budget: screen(request.cells, request, budget),
         {"tables": [[[8, 2], [1, 9]], [[5, 5], [4, 6]], [[5, 0], [0, 5]]], "adjust": "holm"},
         ScreenAnswer,
     ),

@@ -1,4 +1,4 @@
-"""Where a call runs: on the event loop if it is small, since any hop costs more than a 2×2 test, and else in the pool."""
+"""Where a call runs: on the event loop if it is small, since any hop costs more than a 2×2 test, or in the pool."""
 
 import asyncio
 import gc

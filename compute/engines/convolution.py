@@ -72,7 +72,7 @@ def shelve(shelf: Shelf, index: int, series: Series, dials: Floats) -> Shelf:
     stop = start + len(series.values)
     if stop > len(shelf.values):
         # The shelf being read, this one and its larger copy are all alive at once.
-        if not afford(dials, 8.0 * stop, 48.0 * stop):
+        if not afford(dials, 8.0 * stop, 64.0 * stop):
             shelf.bounds[index + 1] = start
             return shelf
         kept = Series(shelf.values[:start], shelf.weights[:start])
@@ -169,7 +169,9 @@ def add_terms(source: Series, terms: Terms, count: int, floor: float, dials: Flo
     dense_steps = 3.0 * span + 0.2 * entries + (1.0 if span < 100_000 else 2.5) * scattered
     sparse_steps = entries * (8 + 4 * np.log2(count))
     dense = dense_steps < sparse_steps
-    if not afford(dials, 200 + 12 * count + min(dense_steps, sparse_steps), 32.0 * span if dense else 48.0 * entries):
+    # The source, the working arrays, and the shelf on which the result will be stored.
+    memory = 16.0 * len(source.values) + (32.0 * span if dense else 48.0 * entries)
+    if not afford(dials, 200 + 12 * count + min(dense_steps, sparse_steps), memory):
         return empty_series(), 0.0
     if dense:
         sums = Series(np.empty(span, np.int64), np.empty(span))
@@ -180,10 +182,51 @@ def add_terms(source: Series, terms: Terms, count: int, floor: float, dials: Flo
     return Series(sums.values[:size], sums.weights[:size]), lost
 
 
+@kernel
+def _add_eight(padded: Floats, factors: Floats, target: Floats) -> None:
+    """Eight shifts of one source in one pass, which is bound by arithmetic and not by memory."""
+    f0, f1, f2, f3, f4, f5, f6, f7 = factors
+    for i in range(len(padded) - 7):
+        near = (f0 * padded[i + 7] + f1 * padded[i + 6]) + (f2 * padded[i + 5] + f3 * padded[i + 4])
+        target[i] += near + ((f4 * padded[i + 3] + f5 * padded[i + 2]) + (f6 * padded[i + 1] + f7 * padded[i]))
+
+
+@allocating_kernel
+def _convolve_consecutive(short: Series, long: Series, floor: float, dials: Floats) -> tuple[Series, float]:
+    count, length = len(short.values), len(long.values)
+    size = count + length - 1
+    if not afford(dials, 200.0 + 6 * size + 0.1 * count * length, 64.0 * size):
+        return empty_series(), 0.0
+    # One allocation holds the sums, and both factors padded with zeros.
+    space = np.zeros(2 * size + 36)
+    sums, factors, padded = (
+        space[: size + 7],
+        space[size + 7 : size + count + 14],
+        space[size + count + 14 : 2 * size + 29],
+    )
+    for index in range(count):
+        factors[index] = short.weights[index]
+    for index in range(length):
+        padded[7 + index] = long.weights[index]
+    for start in range(0, count, 8):
+        _add_eight(padded, factors[start : start + 8], sums[start:])
+    lowest = short.values[0] + long.values[0]
+    series = Series(np.arange(lowest, lowest + size), sums[:size])
+    size, lost = _trim(series, floor)
+    return Series(series.values[:size], series.weights[:size]), lost
+
+
+@kernel
+def _consecutive(series: Series) -> bool:
+    return len(series.values) > 0 and series.values[-1] - series.values[0] == len(series.values) - 1
+
+
 @allocating_kernel
 def convolve(first: Series, second: Series, floor: float, dials: Floats) -> tuple[Series, float]:
     """The distribution of a sum of two independent variables, and the weight dropped from it."""
     short, long = (first, second) if len(first.values) < len(second.values) else (second, first)
+    if _consecutive(short) and _consecutive(long):
+        return _convolve_consecutive(short, long, floor, dials)
     count = len(short.values)
     terms = Terms(np.zeros(count, np.int64), np.full(count, len(long.values)), short.values, short.weights)
     return add_terms(long, terms, count, floor, dials)

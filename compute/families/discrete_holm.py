@@ -55,7 +55,7 @@ def _deposit_test(outcomes: Outcomes, ordering: int, mean: float, thresholds: Fl
             pending = 0.0
             if p_value > thresholds[-1]:
                 return
-            index += np.searchsorted(thresholds[index:], p_value)
+            index += int(np.searchsorted(thresholds[index:], p_value))
         pending += mass
     _deposit(tree, index, pending)
 

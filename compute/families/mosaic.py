@@ -55,7 +55,7 @@ class Mosaic:
         self.distribution = Distribution(np.array([observed]), np.array([-math.inf]), base.tilt, 0)
         for piece, log_unit in self._units:
             size = len(piece.values) + len(self.distribution.values)
-            budget.charge(10_000 + 8 * size, 32 * size + sum(16 * len(piece.values) for piece in pieces))
+            budget.charge(10_000 + 8 * size, 32 * size)
             own = Distribution(piece.values, piece.log_weights, piece.tilt, 0)
             self.distribution = _overlay(self.distribution, own, log_unit, observed)
 

@@ -28,6 +28,8 @@ _DEPTHS = (44, 64, 110, 220, 440, 690)
 # The missing weight may be this share of whatever it could add to.
 _LOG_TOLERANCE = math.log(2e-11)
 _MAX_PIECES = 100
+# Past any estimate, from any null value.
+_MAX_TILT = 300
 # The log of the number of arrangements up to which none of them underflows.
 LOG_WHOLE = 640
 
@@ -166,19 +168,25 @@ class PiecewiseFamily:
     def _cover(self, value: int, direction: int, budget: Budget) -> None:
         """Adds a piece nearer to this value, or deepens the one that is there."""
         piece = self._nearest(value, direction)
-        tilt = piece.tilt
-        if self._distance(piece, value) > 1.5 and (tilt or (value - piece.mean) * direction >= 0):
-            # Newton's step on the logit of the mean's place in the support, which is nearly linear in the tilt.
-            low, high = self._support
-            below, above = max(piece.mean - low, 0) + 0.25, max(high - piece.mean, 0) + 0.25
-            gap = math.log((value - low + 0.25) / (high - value + 0.25) * above / below)
-            tilt += gap / ((piece.deviation**2 + 0.05) * (1 / below + 1 / above))
-            left = max((other.tilt for other in self._pieces.values() if other.mean < value), default=-math.inf)
-            right = min((other.tilt for other in self._pieces.values() if other.mean > value), default=math.inf)
-            if not left < tilt < right:
-                tilt = (left + right) / 2 if math.isfinite(right - left) else piece.tilt
-            tilt = self._on_grid(min(max(tilt, -300), 300))
-        self._add(tilt, budget)
+        tilt = self._aim(piece, value) if self._distance(piece, value) > 1.5 else piece.tilt
+        self._add(tilt if tilt * direction >= 0 else piece.tilt, budget)
+
+    def _aim(self, piece: Piece, value: int) -> float:
+        """A tilt whose mean is nearer to this value than any piece's so far."""
+        # Newton's step on the logit of the mean's place in the support, which is nearly linear in the tilt.
+        low, high = self._support
+        below, above = max(piece.mean - low, 0) + 0.25, max(high - piece.mean, 0) + 0.25
+        gap = math.log((value - low + 0.25) / (high - value + 0.25) * above / below)
+        tilt = piece.tilt + gap / ((piece.deviation**2 + 0.05) * (1 / below + 1 / above))
+        tilt = self._on_grid(min(max(tilt, -_MAX_TILT), _MAX_TILT))
+        left = max((other.tilt for other in self._pieces.values() if other.mean < value), default=-math.inf)
+        right = min((other.tilt for other in self._pieces.values() if other.mean > value), default=math.inf)
+        if left < tilt < right and tilt not in self._pieces:
+            return tilt
+        if math.isfinite(right - left):
+            return self._on_grid((left + right) / 2)
+        last, outward = (left, 1) if math.isinf(right) else (right, -1)
+        return self._on_grid(min(max(last + outward * max(abs(last), self._grid), -_MAX_TILT), _MAX_TILT))
 
     def _bracket(self, mosaic: Mosaic, tilts: Tilts, level: Level, budget: Budget) -> bool:
         """Adds pieces around the roots that the missing weight could move, and says whether there were any."""
@@ -235,15 +243,22 @@ class PiecewiseFamily:
         cached: _Cached | None = cache.fetch(key, budget)
         if cached and meter.covers(cached.steps, cached.memory):
             budget.charge(cached.steps)
+            self._pay_for(len(cached.piece.values), budget)
         else:
             floor = 0.0 if engine.whole else math.exp(-_DEPTHS[rung])
             series, lost, log_unit = engine.enumerate(own_tilt, floor, meter.dials)
             cost = meter.settle()
+            self._pay_for(len(series.values), budget)
             # Products under the smallest double vanish uncounted.
             cached = _Cached(Piece.of(*series, own_tilt, log_unit, lost + floor * 1e-5), *cost)
             cache.store(key, cached, 600 + engine.key_bytes + 16 * len(series.values))
-        budget.charge(50_000 + 20 * len(cached.piece.values))
         self._pieces[tilt] = cached.piece if self._sign > 0 else cached.piece.mirrored()
+
+    @staticmethod
+    def _pay_for(size: int, budget: Budget) -> None:
+        budget.charge(50_000 + 30 * size, 64 * size)
+        # The piece, and its share of the latest mosaic.
+        budget.hold(33 * size)
 
 
 def _first_absent(values: np.ndarray, centre: int) -> list[tuple[int, int]]:

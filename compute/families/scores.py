@@ -2,14 +2,14 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
-from compute.budget import Budget, TooMuchWorkError
+from compute.budget import TooMuchWorkError
 from compute.engines.convolution import Series
 from compute.engines.subset_sums import Groups, sum_of_scores
 from compute.families.piecewise import LOG_WHOLE, PiecewiseFamily
@@ -71,6 +71,8 @@ class Stratum(NamedTuple):
 
 class _Scores:
     """Strata in canonical order, with scores from 0."""
+
+    key: Hashable
 
     def __init__(self, strata: list[Stratum]) -> None:
         if sum(stratum.drawn * stratum.scores[-1] for stratum in strata) >= _LARGEST_SUM:

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Hashable
 from fractions import Fraction
 
 import numpy as np
@@ -22,6 +23,7 @@ _MOVE = np.array([1, -1, -1, 1])
 class _Strata:
     """Strata in canonical order, each as its range and its differences |a − d| and |b − c|."""
 
+    key: Hashable
     log_concave = True
 
     def __init__(self, shapes: Ints, null_odds: Fraction, budget: Budget) -> None:

@@ -14,7 +14,6 @@ from compute.multiplicity import adjust
 from compute.options import Alternative, DiscreteAdjustment, TwoSided, level_of
 from compute.results import ArmSize, ManyTests, SafetyRow, SafetyTable, Screen, TermLevel
 from compute.score_intervals import risks_of_each
-from compute.tables import Table, cells_of
 
 _ADJUSTMENTS = {
     "bonferroni": "Bonferroni's method",
@@ -66,10 +65,10 @@ def _listed(numbers: Floats) -> list[Any]:
     return listed
 
 
-def screen(tables: Sequence[Table], options: SharedOptions, budget: Budget) -> Screen:
+def screen(cells: Ints, options: SharedOptions, budget: Budget) -> Screen:
     """Tests that each table's odds ratio is 1, given both its margins."""
-    budget.charge(100_000 + 1_000 * len(tables))
-    cells, level = cells_of(tables), level_of(options.conf_level, options.alternative)
+    budget.charge(100_000 + 1_000 * len(cells))
+    level = level_of(options.conf_level, options.alternative)
     found = test_each(cells, ordering_of(options.alternative, options.two_sided), level, budget)
     return {
         **_conventions(options),

@@ -1,11 +1,10 @@
 """Several 2×2 tables with a common effect."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
-from compute.asymptotic import ratio_of, wald_limits, wald_ratio_limits, z_test
+from compute.asymptotic import wald_limits, wald_ratio, z_test
 from compute.budget import Budget
 from compute.families.strata import StrataFamily
 from compute.families.urn import UrnFamily
@@ -14,13 +13,11 @@ from compute.jit import Ints
 from compute.options import Level, Options, as_typed, level_of
 from compute.results import Estimate, Result
 from compute.score_intervals import risk_difference
-from compute.tables import Table, cells_of
 
 
-def stratified(tables: Sequence[Table], null_odds_ratio: float, options: Options, budget: Budget) -> Result:
+def stratified(cells: Ints, null_odds_ratio: float, options: Options, budget: Budget) -> Result:
     """Tests that the odds ratio common to the strata has its null value, given both margins of each."""
-    budget.charge(200_000 + 3_000 * len(tables))
-    cells = cells_of(tables)
+    budget.charge(200_000 + 3_000 * len(cells))
     n, first_cells = int(cells.sum()), int(cells[:, 0].sum())
     compared = cells[(cells[:, :2].sum(axis=1) > 0) & (cells[:, 2:].sum(axis=1) > 0)]
     informative = compared[(compared[:, ::2].sum(axis=1) > 0) & (compared[:, 1::2].sum(axis=1) > 0)]
@@ -63,16 +60,18 @@ def _odds_ratio(tables: Ints, level: Level) -> Estimate:
     n = a + b + c + d
     top, bottom = a * d / n, b * c / n
     numerator, denominator = float(top.sum()), float(bottom.sum())
-    value, limits = ratio_of(numerator, denominator), None
-    if value and denominator:
-        variance = (
-            float(
-                (((a + d) / n / numerator + (b + c) / n / denominator) * (top / numerator + bottom / denominator)).sum()
-            )
+
+    def log_variance() -> float:
+        return (
+            float((((a + d) / numerator + (b + c) / denominator) * (top / numerator + bottom / denominator) / n).sum())
             / 2
         )
-        limits = wald_ratio_limits(value, variance, level)
-    return estimate((value, *(limits or (None, None))), level, "Mantel-Haenszel, Robins-Breslow-Greenland interval")
+
+    return estimate(
+        wald_ratio(numerator, denominator, log_variance, level),
+        level,
+        "Mantel-Haenszel, Robins-Breslow-Greenland interval",
+    )
 
 
 def _risk_difference(tables: Ints, value: float | None, level: Level) -> Estimate:
@@ -94,8 +93,6 @@ def _risk_ratio(tables: Ints, level: Level) -> Estimate:
     a, b, c, d = tables.T.astype(np.float64)
     n = a + b + c + d
     numerator, denominator = float((a * (c + d) / n).sum()), float((c * (a + b) / n).sum())
-    value, limits = ratio_of(numerator, denominator), None
-    if value and denominator:
-        variance = float(((a * d * (a + b) + b * c * (c + d)) / n**2).sum()) / (numerator * denominator)
-        limits = wald_ratio_limits(value, variance, level)
-    return estimate((value, *(limits or (None, None))), level, "Mantel-Haenszel, Greenland-Robins interval")
+    spread = float(((a * d * (a + b) + b * c * (c + d)) / n**2).sum())
+    limits = wald_ratio(numerator, denominator, lambda: spread / (numerator * denominator), level)
+    return estimate(limits, level, "Mantel-Haenszel, Greenland-Robins interval")

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from compute.asymptotic import chi_square_test, ratio_of, wald_ratio_limits
+from compute.asymptotic import chi_square_test, wald_ratio
 from compute.budget import Budget
 from compute.engines.urn_logs import deviance
 from compute.families.urn import ONE, UrnFamily
@@ -25,9 +25,8 @@ def two_by_two(table: Table, null_odds_ratio: float, options: Options, budget: B
     statistic = statistic_of("first cell", a, family)
     result = analyse(family, a + b + c + d, statistic, odds_ratio(null_odds_ratio), options, budget)
     level, estimates = level_of(options.conf_level, options.alternative), result["estimates"]
-    sample = ratio_of(a * d, b * c)
-    woolf = wald_ratio_limits(sample, 1 / a + 1 / b + 1 / c + 1 / d, level) if sample and b * c else (None, None)
-    estimates["sample_odds_ratio"] = estimate((sample, *woolf), level, "Woolf logit interval")
+    sample = wald_ratio(a * d, b * c, lambda: 1 / a + 1 / b + 1 / c + 1 / d, level)
+    estimates["sample_odds_ratio"] = estimate(sample, level, "Woolf logit interval")
     both_groups = a + b and c + d
     difference = risk_difference(np.array((a, b, c, d)), level) if both_groups else None
     estimates["risk_difference"] = estimate(difference, level, _SCORE)

@@ -1,0 +1,1 @@
+"""Times urnstat beside its open peers. Run `make benchmark`."""

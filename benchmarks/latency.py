@@ -1,0 +1,88 @@
+"""Round trips beside the peers' in-process times, with a check that the p-values agree."""
+
+import http.client
+import json
+import math
+import re
+import statistics
+import time
+import zlib
+
+import numpy as np
+
+from benchmarks.rivals import time_peer
+from benchmarks.workloads import SAME_TEST, WORKLOADS
+from tests.server import running
+
+
+def post(connection, procedure, body):
+    """Milliseconds for the round trip and for the computation, and the answer."""
+    content = json.dumps(body).encode()
+    start = time.perf_counter()
+    connection.request("POST", f"/v1/{procedure}", content, {"Content-Type": "application/json"})
+    reply = connection.getresponse()
+    answer = reply.read()
+    milliseconds = 1000 * (time.perf_counter() - start)
+    if reply.status != 200:
+        raise RuntimeError(f"{procedure} answered {reply.status}: {answer[:300]}")
+    return milliseconds, float(re.search(r"dur=([\d.]+)", reply.headers["Server-Timing"])[1]), json.loads(answer)
+
+
+def p_values(answer):
+    if "exact" in answer:
+        return [answer["exact"]["p_value"]]
+    if "results" in answer:
+        return [p for result in answer["results"] for p in p_values(result)]
+    return [row["p_value"] for row in answer["rows"]] if "rows" in answer else answer["p_value"]
+
+
+def agree(ours, theirs, peer):
+    # coin takes a tail from 1, and so cannot see under 1e-12 or so.
+    floor = 1e-11 if peer == "coin" else 1e-290
+    return all(math.isclose(x, y, rel_tol=1e-6, abs_tol=floor) for x, y in zip(ours, theirs, strict=True))
+
+
+def figure(milliseconds):
+    return f"{milliseconds:,.0f}" if milliseconds >= 100 else f"{milliseconds:.3g}"
+
+
+def measure(workload, seed, address):
+    """The row's cells, and whether the answers agree."""
+    rng = np.random.default_rng([seed, zlib.crc32(workload.title.encode())])
+    procedure, bodies = workload.procedure, [workload.draw(rng) for _ in range(workload.repeats)]
+    connection = http.client.HTTPConnection(address)
+    trips, computes, answers = zip(*(post(connection, procedure, body) for body in bodies), strict=True)
+    trip, compute = statistics.median(trips), statistics.median(computes)
+    timings = {peer: timing for peer in workload.peers if (timing := time_peer(peer, procedure, bodies))}
+    agreed = True
+    for peer, timing in timings.items():
+        connection = http.client.HTTPConnection(address)
+        for body, answer, theirs in zip(bodies, answers, timing.p_values, strict=False):
+            if options := SAME_TEST.get((peer, procedure)):
+                answer = post(connection, procedure, body | options)[2]
+            agreed &= agree(p_values(answer), theirs, peer)
+    fastest = min(timings, key=lambda peer: timings[peer].milliseconds, default=None)
+    target = workload.target(timings[fastest].milliseconds if fastest else math.inf)
+    met = (compute if workload.compute_only else trip) <= target
+    return [
+        f"`{procedure}`, {workload.title}",
+        figure(trip),
+        figure(compute),
+        f"{fastest} {figure(timings[fastest].milliseconds)}" if fastest else "none finishes",
+        "–" if math.isinf(target) else figure(target) + (" (compute)" if workload.compute_only else ""),
+        "–" if math.isinf(target) else "yes" if met else "**no**",
+        "–" if not timings else "yes" if agreed else "**no**",
+    ], agreed
+
+
+def report(seed, only):
+    print("| request | round trip, ms | compute, ms | fastest peer, ms | target, ms | met | same p |")
+    print("| --- | ---: | ---: | --- | ---: | --- | --- |")
+    all_agree = True
+    with running() as server:
+        for workload in WORKLOADS:
+            if re.search(only, f"{workload.procedure}, {workload.title}"):
+                cells, agreed = measure(workload, seed, server.url.removeprefix("http://"))
+                print("|", " | ".join(cells), "|", flush=True)
+                all_agree &= agreed
+    return all_agree

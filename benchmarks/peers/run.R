@@ -1,0 +1,39 @@
+# Times one R peer in its own process: run.R PEER PROCEDURE < request bodies > seconds and p-values.
+arguments <- commandArgs(trailingOnly = TRUE)
+if (arguments[1] == "coin") suppressMessages(library(coin))
+
+by_stratum <- function(body) aperm(body$tables, c(2, 3, 1))
+subjects <- function(counts) {
+  cells <- as.data.frame(as.table(counts))
+  cells[rep(seq_len(nrow(cells)), cells$Freq), ]
+}
+
+# Each peer prepares its input, which is not timed, and gives the call to time.
+peers <- list(
+  "R two-by-two" = function(body) function() fisher.test(body$table)$p.value,
+  "R binomial" = function(body) function() binom.test(body$successes, body$trials, body$null_proportion)$p.value,
+  "R rates" = function(body) function() poisson.test(body$events, body$exposure)$p.value,
+  "R stratified" = function(body) {
+    tables <- by_stratum(body) + 0
+    function() mantelhaen.test(tables, exact = TRUE)$p.value
+  },
+  "coin stratified" = function(body) {
+    data <- subjects(by_stratum(body))
+    function() pvalue(independence_test(Var1 ~ Var2 | Var3, data, distribution = exact()))
+  },
+  "coin trend" = function(body) {
+    data <- subjects(body$table)
+    data$score <- as.integer(data$Var1)
+    function() pvalue(independence_test(score ~ Var2, data, distribution = exact()))
+  }
+)
+
+peer <- peers[[paste(arguments, collapse = " ")]]
+for (text in jsonlite::fromJSON(file("stdin"), simplifyVector = FALSE)) {
+  call <- peer(jsonlite::fromJSON(jsonlite::toJSON(text, auto_unbox = TRUE, digits = NA)))
+  start <- Sys.time()
+  p <- call()
+  seconds <- as.numeric(Sys.time() - start, units = "secs")
+  cat(sprintf('{"seconds": %.9f, "p_values": [%.17g]}\n', seconds, as.numeric(p)))
+  flush(stdout())
+}

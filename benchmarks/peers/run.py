@@ -1,0 +1,52 @@
+"""Times one Python peer in its own process: run.py PEER PROCEDURE < request bodies > seconds and p-values."""
+
+import json
+import sys
+import time
+
+import exact_tests
+from scipy import stats
+
+
+def fisher(table):
+    cells = (*table[0], *table[1])
+    exact_tests.cond_odds_ratio(*cells)
+    exact_tests.cond_odds_ratio_ci(*cells)
+    return exact_tests.fisher_exact(table)
+
+
+def safety_table(body):
+    arms = body["arms"]
+    control = [arm["name"] for arm in arms].index(body["control"])
+    rows = (
+        [[events, arm["subjects"] - events] for events, arm in zip(term["events"], arms, strict=True)]
+        for term in body["terms"]
+    )
+    return [fisher([row, own[control]]) for own in rows for arm, row in enumerate(own) if arm != control]
+
+
+def scipy_fisher(body):
+    stats.contingency.odds_ratio(body["table"]).confidence_interval()
+    return [stats.fisher_exact(body["table"]).pvalue]
+
+
+PEERS = {
+    ("exact-tests", "two-by-two"): lambda body: [fisher(body["table"])],
+    ("exact-tests", "binomial"): lambda body: [
+        exact_tests.binomtest(body["successes"], body["trials"], body["null_proportion"])
+    ],
+    ("exact-tests", "matched-pairs"): lambda body: [
+        exact_tests.binomtest(body["table"][0][1], body["table"][0][1] + body["table"][1][0])
+    ],
+    ("exact-tests", "screen"): lambda body: [fisher(table) for table in body["tables"]],
+    ("exact-tests", "batch"): lambda body: [fisher(item["table"]) for item in body["requests"]],
+    ("exact-tests", "safety-table"): safety_table,
+    ("SciPy", "two-by-two"): scipy_fisher,
+}
+
+if __name__ == "__main__":
+    peer = PEERS[sys.argv[1], sys.argv[2]]
+    for body in json.load(sys.stdin):
+        start = time.perf_counter()
+        p_values = peer(body)
+        print(json.dumps({"seconds": time.perf_counter() - start, "p_values": p_values}), flush=True)

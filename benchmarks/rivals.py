@@ -1,0 +1,55 @@
+"""Installs the peers under .peers/, apart from the product, and runs them. Several are GPL, and none is a dependency."""
+
+import json
+import shutil
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+HERE = Path(__file__).parent
+HOME = HERE.parent / ".peers"
+PYTHON, RSCRIPT = HOME / "python/bin/python", HOME / "r/bin/Rscript"
+PATIENCE = 30
+
+
+class Timing(NamedTuple):
+    milliseconds: float
+    p_values: list[list[float]]
+
+
+def install():
+    if not shutil.which("wrk"):
+        sys.exit("The benchmark needs wrk on the PATH. Debian and Homebrew have it.")
+    if not PYTHON.exists():
+        subprocess.run([sys.executable, "-m", "venv", HOME / "python"], check=True)
+    subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", "-r", HERE / "peers/requirements.txt"], check=True)
+    if not RSCRIPT.exists():
+        conda = next(filter(shutil.which, ["micromamba", "mamba", "conda"]), None)
+        if not conda:
+            sys.exit("The benchmark needs micromamba, mamba or conda on the PATH, to install R.")
+        packages = ["r-base=4.5", "r-coin", "r-jsonlite"]
+        subprocess.run(
+            [conda, "create", "--yes", "--quiet", "-p", HOME / "r", "-c", "conda-forge", *packages], check=True
+        )
+
+
+def time_peer(peer, procedure, bodies):
+    """The median over the bodies that it finishes in time, without the first if there are more. None if it finishes none."""
+    command = [RSCRIPT, HERE / "peers/run.R"] if peer in ("R", "coin") else [PYTHON, HERE / "peers/run.py"]
+    try:
+        run = subprocess.run(
+            [*command, peer, procedure], input=json.dumps(bodies).encode(), capture_output=True, timeout=PATIENCE
+        )
+        output = run.stdout
+        if run.returncode:
+            print(f"{peer} failed: {' '.join(run.stderr.decode().split())[-160:]}", file=sys.stderr)
+    except subprocess.TimeoutExpired as timeout:
+        output = timeout.stdout or b""
+    runs = [json.loads(line) for line in output.splitlines()]
+    if not runs:
+        return None
+    return Timing(
+        1000 * statistics.median(run["seconds"] for run in runs[1:] or runs), [run["p_values"] for run in runs]
+    )

@@ -1,0 +1,109 @@
+"""What is timed. A row of the benchmark is one `Workload`."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+CASES = Path(__file__).parent.parent / "tests/cases"
+# The options under which urnstat computes the p-value that a peer does, where its default differs.
+SAME_TEST = {("coin", "stratified"): {"two_sided": "distance"}, ("R", "rates"): {"two_sided": "probability"}}
+
+
+class Workload(NamedTuple):
+    procedure: str
+    title: str
+    draw: Callable  # From a NumPy generator to a request body.
+    peers: tuple[str, ...]
+    repeats: int = 12
+    # By default a round trip may take 5 ms and a tenth of the fastest peer's time.
+    target: Callable[[float], float] = lambda peer: 5 + peer / 10
+    compute_only: bool = False  # The target is for the Server-Timing figure.
+
+
+def row(rng, size, risk):
+    events = int(rng.binomial(size, risk))
+    return [events, int(size) - events]
+
+
+def table(rng, least=20, most=500, ratio=1.2):
+    risk = rng.uniform(0.05, 0.5)
+    return [row(rng, rng.integers(least, most + 1), own) for own in (ratio * risk, risk)]
+
+
+def strata(count, size, ratio):
+    def draw(rng):
+        shares = rng.integers(size * 0.4, size * 0.6 + 1, count)
+        risks = rng.uniform(0.2, 0.5, count)
+        return {
+            "tables": [
+                [row(rng, n, ratio * risk), row(rng, size - n, risk)] for n, risk in zip(shares, risks, strict=True)
+            ]
+        }
+
+    return draw
+
+
+def doses(n, rise):
+    return lambda rng: {"table": [row(rng, n // 4 + rng.integers(-3, 4), 0.2 + rise * dose) for dose in range(4)]}
+
+
+def case(procedure, name):
+    (request,) = (
+        case["request"] for case in json.loads((CASES / f"{procedure}.json").read_text()) if case["id"] == name
+    )
+    return lambda rng: request
+
+
+def screen(count, *sizes, **options):
+    return lambda rng: {"tables": [table(rng, *sizes) for _ in range(count)], **options}
+
+
+def batch(count):
+    return lambda rng: {"requests": [{"procedure": "two-by-two", "table": table(rng)} for _ in range(count)]}
+
+
+def binomial(rng):
+    trials = int(rng.integers(50, 1000))
+    return {"successes": row(rng, trials, 0.32)[0], "trials": trials, "null_proportion": 0.3}
+
+
+def rates(rng):
+    return {"events": rng.poisson([60, 45]).tolist(), "exposure": rng.uniform(900, 1100, 2).round(1).tolist()}
+
+
+C, BOTH_R = ("exact-tests",), ("R", "coin")
+WORKLOADS = [
+    Workload("two-by-two", "arms of 20 to 500", lambda rng: {"table": table(rng)}, (*C, "R", "SciPy"), 100),
+    Workload(
+        "two-by-two",
+        "4 billion subjects",
+        lambda rng: {"table": table(rng, 19 * 10**8, 21 * 10**8, 1.0001)},
+        C,
+        target=lambda _: 50,
+    ),
+    Workload("binomial", "50 to 1,000 trials", binomial, (*C, "R"), 100),
+    Workload("matched-pairs", "up to 1,000 pairs", lambda rng: {"table": table(rng, 100)}, C, 100),
+    Workload("rates", "about 100 events", rates, ("R",), 100),
+    Workload("stratified", "10 strata of 40", strata(10, 40, 1.2), BOTH_R),
+    Workload("stratified", "1,000 strata of 40, no effect", strata(1000, 40, 1), BOTH_R),
+    Workload("stratified", "1,000 strata of 40, risk ratio 1.2", strata(1000, 40, 1.2), BOTH_R),
+    Workload("stratified", "20 strata of 2,000, no effect", strata(20, 2000, 1), BOTH_R),
+    Workload("stratified", "20 strata of 2,000, risk ratio 1.2", strata(20, 2000, 1.2), BOTH_R),
+    Workload("stratified", "10,000 strata of 40", strata(10_000, 40, 1.02), ("R",), 4),
+    Workload("trend", "4 doses, n = 800, no effect", doses(800, 0), ("coin",)),
+    Workload("trend", "4 doses, n = 800, rising", doses(800, 0.08), ("coin",)),
+    Workload("trend", "4 doses, n = 8,000", doses(8000, 0.01), ("coin",), 6),
+    Workload(
+        "trend", "birth order, n = 1.25 million", case("trend", "zelen-16-birth-order"), ("coin",), 1, lambda _: 50
+    ),
+    Workload("safety-table", "CDISC pilot", case("safety-table", "cdisc-pilot-discrete-holm"), C, 1, lambda _: 30),
+    Workload("screen", "1,000 tables", screen(1000), C),
+    Workload("screen", "100,000 tables, arms of 5 to 30", screen(100_000, 5, 30), C, 4, lambda peer: peer, True),
+    Workload("screen", "100,000 tables, arms of 20 to 500", screen(100_000), C, 4, lambda peer: peer, True),
+    Workload(
+        "screen", "100,000 tables, arms of 1,000 to 5,000", screen(100_000, 1000, 5000), C, 4, lambda peer: peer, True
+    ),
+    Workload("batch", "100 2×2 tables", batch(100), C),
+    Workload("batch", "1,000 2×2 tables", batch(1000), C),
+]
