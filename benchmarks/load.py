@@ -43,11 +43,9 @@ def report(seed):
     with tempfile.TemporaryDirectory() as folder:
         first, later = seconds_to_ready(folder), seconds_to_ready(folder)
     print("| measure | urnstat | target |\n| --- | --- | --- |")
-    print(
-        f"| `two-by-two` requests per second | {statistics.median(rates):,.0f} | {statistics.median(peer_rates):,.0f}, the minimal endpoint's |"
-    )
-    print(
-        f"| the worker's MiB after so many tables | {'; '.join(f'{size >> 20} at {count:,}' for count, size in memory)} | flat once the cache is full |"
-    )
+    rate, peer_rate = statistics.median(rates), statistics.median(peer_rates)
+    print(f"| `two-by-two` requests per second | {rate:,.0f} | {peer_rate:,.0f}, the minimal endpoint's |")
+    sizes = "; ".join(f"{size >> 20} at {count:,}" for count, size in memory)
+    print(f"| the worker's MiB after so many tables | {sizes} | flat once the cache is full |")
     print(f"| seconds to ready, the first time | {first:.1f} | 90 |")
     print(f"| seconds to ready, with kernels on disk | {later:.1f} | 10 |")

@@ -1,4 +1,7 @@
-"""Installs the peers under .peers/, apart from the product, and runs them. Several are GPL, and none is a dependency."""
+"""Installs the peers under .peers/, apart from the product, and runs them.
+
+Several are GPL, and none is a dependency.
+"""
 
 import json
 import shutil
@@ -36,7 +39,10 @@ def install():
 
 
 def time_peer(peer, procedure, bodies):
-    """The median over the bodies that it finishes in time, without the first if there are more. None if it finishes none."""
+    """The median over the bodies that it finishes in time, without the first if there are more.
+
+    None if it finishes none.
+    """
     command = [RSCRIPT, HERE / "peers/run.R"] if peer in ("R", "coin") else [PYTHON, HERE / "peers/run.py"]
     try:
         run = subprocess.run(

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from scipy.special import log_ndtr
 
+from compute.logs import exp
 from compute.options import Alternative, Level
 from compute.results import Asymptotic
 
@@ -52,4 +53,4 @@ def wald_ratio(
     if not (numerator and denominator):
         return ratio_of(numerator, denominator), None, None
     value, (lower, upper) = numerator / denominator, wald_limits(0.0, log_variance(), level)
-    return value, value * math.exp(lower), value * math.exp(upper)
+    return value, value * exp(lower), value * exp(upper)

@@ -72,15 +72,15 @@ def _weight(cells: Ints, table: int) -> float:
 
 
 @kernel
-def _variance(cells: Ints, paired: bool, sign: int, difference: float) -> float:
-    """Of the weighted difference, with the groups swapped if `sign` is −1."""
+def _variance(cells: Ints, paired: bool, sign: int, observed: float, distance: float) -> float:
+    """Of the weighted difference when it is `distance` under the observed one. A `sign` of −1 swaps the groups."""
     if paired:
         gains, losses = (cells[1], cells[2]) if sign > 0 else (cells[2], cells[1])
-        return _paired_variance(gains, losses, cells.sum(), difference)
+        return _paired_variance(gains, losses, cells.sum(), observed - distance)
     total = variance = 0.0
     for table in range(len(cells) // 4):
         a, b, c, d = cells[4 * table], cells[4 * table + 1], cells[4 * table + 2], cells[4 * table + 3]
-        fall = determinant(a, b, c, d) / (float(a + b) * float(c + d)) - sign * difference
+        fall = determinant(a, b, c, d) / (float(a + b) * float(c + d)) - sign * observed + sign * distance
         if fall < 0:
             a, b, c, d = c, d, a, b
         # At no distance the variance is a limit, which is reached long before this.
@@ -95,11 +95,11 @@ def _lower_difference(cells: Ints, paired: bool, sign: int, observed: float, z: 
     """By secants on the log of the distance from the observed difference, in which log z² has a slope of 1 to 2."""
     if observed <= -1 or z == 0:
         return observed
-    search = Search(math.log(min(z * spread, (1 + observed) / 2)), -100.0, math.log1p(observed), 200.0)
+    search = Search(math.log(min(z * spread, (1 + observed) / 2)), -math.inf, math.log1p(observed), 1.0)
     last_point = last_value = math.nan
     for _ in range(MAX_ITERATIONS):
         distance = math.exp(search.point)
-        value = math.log(distance**2 / (z * z * _variance(cells, paired, sign, observed - distance)))
+        value = math.log(distance**2 / (z * z * _variance(cells, paired, sign, observed, distance)))
         slope = (value - last_value) / (search.point - last_point)
         step = -value / (slope if 0 < slope < math.inf else 2.0)
         if abs(value) < 1e-9 or (search.high - search.low) < 1e-13:

@@ -41,7 +41,10 @@ TwoByTwo = Annotated[list[Row], Field(min_length=2, max_length=2)]
 
 
 def items(least: int, most: int, description: str | None = None) -> Any:
-    """A list that may be long. Only its first bad item is reported, so that a body of errors costs no more than a good one."""
+    """A list that may be long.
+
+    Only its first bad item is reported, so that a body of errors costs no more than a good one.
+    """
     return Field(min_length=least, max_length=most, fail_fast=True, description=description)
 
 

@@ -20,7 +20,7 @@ from service import VERSION
 from service.catalogue import PROCEDURES
 from service.execution import refusal
 from service.lanes import Lanes
-from service.routes import ProcedureRoute
+from service.routes import ProcedureRoute, Shortcut
 from service.settings import Settings
 
 logger = logging.getLogger("urnstat")
@@ -62,7 +62,7 @@ def _stop_on_failure(start: asyncio.Task[None]) -> None:
         signal.raise_signal(signal.SIGTERM)
 
 
-def create_app() -> FastAPI:
+def create_app() -> Shortcut:
     settings = Settings()
     lanes = Lanes(settings)
 
@@ -85,8 +85,7 @@ def create_app() -> FastAPI:
         # Nothing about a request leaves the process, whatever OpenTelemetry variables the host has set.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    # Routes are tried in order, so these go first.
-    app.router.routes[:0] = [ProcedureRoute(each, lanes, settings.max_body_mb << 20) for each in PROCEDURES.values()]
+    app.router.routes += [ProcedureRoute(each, lanes, settings.max_body_mb << 20) for each in PROCEDURES.values()]
 
     @app.get("/v1/procedures", tags=["Service"], summary="Each procedure, with an example")
     async def procedures() -> list[Listing]:
@@ -118,7 +117,7 @@ def create_app() -> FastAPI:
         return RedirectResponse("docs")
 
     _complete_schema(app)
-    return app
+    return Shortcut(app)
 
 
 def _complete_schema(app: FastAPI) -> None:

@@ -64,8 +64,8 @@ def batch_of(procedures: Sequence[Procedure[Any]]) -> Procedure[Any]:
 def _run_all(known: dict[str, Procedure[Any]], request: Any, budget: Budget) -> dict[str, Any]:
     results: list[dict[str, Any]] = []
     size = 0
+    budget.charge(_ITEM_STEPS * len(request.requests))
     for item in request.requests:
-        budget.charge(_ITEM_STEPS)
         own = budget.alone()
         results.append(result := _run_one(known, item, own))
         budget.absorb(own)

@@ -15,7 +15,7 @@ logger = logging.getLogger("urnstat")
 
 _SMALL_BODY = 8 << 10
 # Two milliseconds or so. Both are under any limit that the settings allow.
-_TRIAL_STEPS, _TRIAL_MEMORY = 2_000_000, 16 << 20
+_TRIAL_STEPS, _TRIAL_MEMORY = 3_000_000, 16 << 20
 
 
 class Lanes:
@@ -42,7 +42,11 @@ class Lanes:
             await self.ready.wait()
         if len(call.body) <= _SMALL_BODY:
             try:
-                return execute(call, Budget(_TRIAL_STEPS, _TRIAL_MEMORY, trial=True))
+                reply = execute(call, Budget(_TRIAL_STEPS, _TRIAL_MEMORY, trial=True))
             except TrialOverError:
                 pass
+            else:
+                # Other waiting calls are computed before any is sent, while the processor's caches hold this code.
+                await asyncio.sleep(0)
+                return reply
         return await self._pool.run(call)

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any
 
-from fastapi import Body
+from fastapi import Body, FastAPI
 from fastapi.routing import APIRoute
 from starlette.types import Receive, Scope, Send
 
@@ -85,3 +85,15 @@ class ProcedureRoute(APIRoute):
             if not message.get("more_body") and size <= self._limit:
                 return b"".join(chunks)
         raise ProblemError("too-large", f"The body is over the limit of {self._limit >> 20} MiB.")
+
+
+class Shortcut:
+    """Hands a POST to a procedure straight to its route. FastAPI's own layers would add a fifth to a small request."""
+
+    def __init__(self, app: FastAPI) -> None:
+        self.app = app
+        self._routes = {route.path: route.app for route in app.routes if isinstance(route, ProcedureRoute)}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        handler = self._routes.get(scope["path"], self.app) if scope.get("method") == "POST" else self.app
+        await handler(scope, receive, send)

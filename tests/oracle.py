@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 from collections import Counter
 from fractions import Fraction
 
@@ -10,6 +11,8 @@ from scipy.special import logsumexp
 
 from tests.calls import close, limits
 
+# TEST_SEEDS=2000 makes a longer search.
+SEEDS = int(os.environ.get("TEST_SEEDS", 60))
 RULES = ["probability", "central", "distance", "blaker"]
 
 

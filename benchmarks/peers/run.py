@@ -33,7 +33,7 @@ def scipy_fisher(body):
 PEERS = {
     ("exact-tests", "two-by-two"): lambda body: [fisher(body["table"])],
     ("exact-tests", "binomial"): lambda body: [
-        exact_tests.binomtest(body["successes"], body["trials"], body["null_proportion"])
+        exact_tests.binomtest(body["successes"], body["trials"], str(body["null_proportion"]))
     ],
     ("exact-tests", "matched-pairs"): lambda body: [
         exact_tests.binomtest(body["table"][0][1], body["table"][0][1] + body["table"][1][0])

@@ -52,8 +52,12 @@ def sum_of_strata(
     count = len(anchors) // 4
     shelf = empty_shelf(count)
     lost = log_unit = 0.0
+    series, dropped, log_total = empty_series(), 0.0, 0.0
     for stratum in range(count):
-        series, dropped, log_total = urn_bulk(table_urn(anchors, stratum), null_tilt, null_tilt + tilt, floor, dials)
+        anchor = table_urn(anchors, stratum)
+        # Strata with the same margins stand together.
+        if stratum == 0 or anchor != table_urn(anchors, stratum - 1):
+            series, dropped, log_total = urn_bulk(anchor, null_tilt, null_tilt + tilt, floor, dials)
         shelf = shelve(shelf, stratum, series, dials)
         lost += dropped
         log_unit += log_total

@@ -87,7 +87,7 @@ def reach(urn: Urn, depth: float) -> float:
 
 @kernel
 def walk(urn: Urn, odds: float, floor: float, weights: Floats, start: int, direction: int) -> tuple[int, float]:
-    """Writes the weights above this table's, which is 1, from weights[start + direction] on, until one is under `floor`.
+    """Writes the weights above this table's, which is 1, from weights[start + direction] on, down to `floor`.
 
     Gives their number and a bound on the sum of the rest. The bound is infinite if they did not fit.
     """

@@ -13,6 +13,9 @@ from compute.jit import Floats, Ints, allocating_kernel, kernel
 
 # Within a block, weights follow by the ratio. Each block starts afresh, so that rounding cannot build up.
 _BLOCK = 64
+_FIRST_ERRORS = np.array(
+    [math.lgamma(x) - (x - 0.5) * math.log(x) + x - 0.5 * math.log(2 * math.pi) for x in range(1, 16)]
+)
 
 
 @kernel
@@ -32,8 +35,9 @@ def deviance(observed: float, expected: float, excess: float) -> float:
 
 @kernel
 def _stirling_error(x: float) -> float:
+    """log Γ(x) less Stirling's formula, for a whole number x > 0."""
     if x < 16:
-        return math.lgamma(x) - (x - 0.5) * math.log(x) + x - 0.5 * math.log(2 * math.pi)
+        return float(_FIRST_ERRORS[int(x) - 1])
     y = 1 / (x * x)
     return (1 / 12 - y * (1 / 360 - y * (1 / 1260 - y * (1 / 1680 - y / 1188)))) / x
 
@@ -59,7 +63,8 @@ def slope_at(urn: Urn, tilt: float) -> float:
 def log_weight(urn: Urn, slope: float, j: float) -> float:
     """log(w(j) / w(0))."""
     a, b, c, d, a_step, b_step, cd_step = urn
-    return j * slope - _bend(a, j * a_step) - _bend(b, -j * b_step) - _bend(c, -j * cd_step) - _bend(d, j * cd_step)
+    # Summed in pairs, so that a table and its transpose give the same bits.
+    return j * slope - (_bend(a, j * a_step) + _bend(d, j * cd_step)) - (_bend(b, -j * b_step) + _bend(c, -j * cd_step))
 
 
 @kernel
@@ -89,8 +94,8 @@ def log_weights(urn: Urn, slope: float, moves: Ints) -> Floats:
 
 
 @allocating_kernel
-def all_log_weights(lowest: Urn) -> Floats:
+def all_log_weights(urn: Urn, reflected: bool) -> Floats:
     """At a tilt of 0, for every table from the lowest one up, with the mode's weight as the unit."""
-    shift = mode(lowest, 1.0)
-    urn = move(lowest, shift)
-    return log_weights(urn, slope_at(urn, 0.0), np.arange(-int(shift), int(room(urn)) + 1))
+    urn = reflect(urn) if reflected else urn
+    urn = move(urn, mode(urn, 1.0))
+    return log_weights(urn, slope_at(urn, 0.0), np.arange(-int(room(reflect(urn))), int(room(urn)) + 1))

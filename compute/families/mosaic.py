@@ -1,8 +1,8 @@
 """Pieces of one distribution, enumerated at different tilts, laid together, with a bound on what they lack.
 
 No piece overstates a weight, so where pieces overlap the larger weight is the better one. A piece at tilt θ lacks
-weights e(t) with Σ e(t) e^{θt} at most its `log_lost`. The log of such a sum is convex in θ, so a bound at two tilts is a
-bound at every tilt between them, and a bound at θ ≥ 0 covers any upper tail at 0.
+weights e(t) with Σ e(t) e^{θt} at most its `log_lost`. The log of such a sum is convex in θ, so a bound at two tilts is
+a bound at every tilt between them, and a bound at θ ≥ 0 covers any upper tail at 0.
 """
 
 import math

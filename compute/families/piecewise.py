@@ -2,7 +2,8 @@
 
 A small distribution is one piece, enumerated whole. A large one starts as the bulk of the null distribution. Then the
 answer is computed, the weight that the pieces lack is bounded where it could change that answer, and a piece is added
-or deepened there, until the bound is negligible. Tilts lie on a grid that the margins fix, so that pieces can be cached.
+or deepened there, until the bound is negligible. Tilts lie on a grid that the margins fix, so that pieces can be
+cached.
 """
 
 import math

@@ -12,9 +12,9 @@ from compute.budget import Budget
 from compute.engines.convolution import Series
 from compute.engines.strata import modes, strata_moments, sum_of_strata
 from compute.families.piecewise import LOG_WHOLE, PiecewiseFamily
-from compute.families.urn import log_ratio
 from compute.inference.ties import Tally, Weights, convolve, urn_weights
 from compute.jit import Floats, Ints
+from compute.logs import log_ratio
 from compute.tables import determinants
 
 _MOVE = np.array([1, -1, -1, 1])

@@ -16,6 +16,7 @@ from compute.inference.ordering import BLAKER, DISTANCE, PROBABILITY
 from compute.inference.tails import Test, draft_test
 from compute.inference.ties import Tally, Weights, urn_weights
 from compute.jit import Floats, Ints
+from compute.logs import log_ratio
 from compute.options import Interval, Level
 
 ONE = Fraction(1)
@@ -25,16 +26,9 @@ _WHOLE = 5001
 _DEPTH = 32.0
 
 
-def log_ratio(numerator: int, denominator: int) -> float:
-    """To full relative accuracy, however close to 1 the ratio is."""
-    if denominator < 2 * numerator < 4 * denominator:
-        return math.log1p((numerator - denominator) / denominator)
-    return math.log(numerator / denominator)
-
-
 def urn_tilts(urn: Urn, level: Level, interval: Interval, ordering: int, budget: Budget) -> Tilts:
     # The solver follows the urn's recurrence at each tilt that it tries, and needs no stored distribution.
-    budget.charge(5_000 + 30 * reach(urn, _DEPTH))
+    budget.charge(5_000 + 250 * math.sqrt(min(urn.a, urn.b) if urn.b_step else urn.a))
     tilts = estimate_tilts(urn, level, interval == "mid-p")
     if interval != "matching":
         return tilts
@@ -104,7 +98,7 @@ class UrnFamily:
         key = (len(self._cells), self.size, second, first) if mirrored else (len(self._cells), self.size, first, second)
         logs: Floats | None = cache.fetch(key, budget)
         if logs is None:
-            logs = all_log_weights(move(reflect(self.urn), -self._above) if mirrored else move(self.urn, -self._below))
+            logs = all_log_weights(self.urn, mirrored)
             cache.store(key, logs, logs.nbytes)
         return logs[::-1].copy() if mirrored else logs
 

@@ -11,6 +11,7 @@ from compute.inference.ordering import BLAKER, DISTANCE, PROBABILITY, ordering_o
 from compute.inference.plot import plot
 from compute.inference.tails import Tails, Test, final_test
 from compute.inference.ties import Exactly
+from compute.logs import exp
 from compute.options import Interval, Level, Options, level_of
 from compute.results import Estimate, Exact, Note, Result, Statistic
 
@@ -52,10 +53,6 @@ class Parameter(NamedTuple):
     of_tilt: Callable[[float], float]
     median_name: str | None = None
     estimator: str = "conditional maximum likelihood"
-
-
-def exp(power: float) -> float:
-    return math.exp(power) if power < 709.782712893384 else math.inf
 
 
 def odds_ratio(null_value: float = 1.0, of_tilt: Callable[[float], float] = exp) -> Parameter:

@@ -4,8 +4,8 @@ Each is the root of one equation,
 
     log(weight above t / weight below t) = target,
 
-in which the observed value t gives a `share` of its own weight to the upper side and the rest to the lower. A share of 1
-and a target of logit α is P(T ≥ t) = α. A share of ½ is its mid-p form, and a target of 0 is a median. Weighting each
+in which the observed value t gives a `share` of its own weight to the upper side and the rest to the lower. A share of
+1 and a target of logit α is P(T ≥ t) = α. A share of ½ is its mid-p form, and a target of 0 is a median. Weighting each
 outcome by its distance from t (`power` 1) gives E(T) = t, the maximum-likelihood estimate.
 
 The left side rises with the tilt and is nearly straight. Its derivatives are the moments of the two sides, so

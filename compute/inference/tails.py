@@ -137,7 +137,10 @@ def _retest(distribution: Distribution, tilt: float, marks: Marks, ordering: int
 def draft_test(
     distribution: Distribution, tilt: float, ordering: int, mean: float, budget: Budget, *, complete: bool
 ) -> Test:
-    """The test of this tilt, at which the mean exceeds the observed value by `mean`. Doubtful outcomes count as tied."""
+    """The test of this tilt, at which the mean exceeds the observed value by `mean`.
+
+    Doubtful outcomes count as tied.
+    """
     budget.charge(20 * len(distribution.values), 33 * len(distribution.values))
     tails, marks, doubts = _test(distribution, tilt, ordering, mean)
     return Test(tails, distribution, tilt, marks, doubts, complete)

@@ -9,7 +9,8 @@ import numpy as np
 from compute.asymptotic import chi_square_test, ratio_of
 from compute.budget import Budget
 from compute.families.urn import UrnFamily, poisson_urn, urn_tilts
-from compute.inference.analysis import Parameter, analyse, estimate, exact_estimate, exp, odds_ratio, plan, statistic_of
+from compute.inference.analysis import Parameter, analyse, estimate, exact_estimate, odds_ratio, plan, statistic_of
+from compute.logs import exp
 from compute.options import Options, as_typed, level_of
 from compute.results import Estimate, Result
 from compute.score_intervals import paired_risk_difference

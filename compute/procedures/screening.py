@@ -145,7 +145,7 @@ def _footnote(options: SharedOptions) -> str:
         adjustment = f"are adjusted by {_ADJUSTMENTS[options.adjust]} within each arm and level"
     return (
         f"Each arm is compared with the control arm by Fisher's exact test, {sides}. P-values {adjustment}. "
-        f"Intervals are {'two' if options.alternative == 'two-sided' else 'one'}-sided at {100 * options.conf_level:.12g}% "
+        f"Intervals are {sides.split()[0]} at {100 * options.conf_level:.12g}% "
         "and unadjusted: central exact for the conditional maximum-likelihood odds ratio, and Miettinen-Nurminen score "
         "for the risk difference and risk ratio."
     )

@@ -9,7 +9,8 @@ from compute.asymptotic import z_test
 from compute.budget import Budget
 from compute.families.scores import ScoreFamily, Stratum
 from compute.families.urn import UrnFamily
-from compute.inference.analysis import Family, analyse, exp, odds_ratio
+from compute.inference.analysis import Family, analyse, odds_ratio
+from compute.logs import exp
 from compute.options import Options, as_typed
 from compute.results import Result, Statistic
 from compute.tables import Table
@@ -49,7 +50,7 @@ class _Sums:
 
 
 def trend(tables: Sequence[Table], scores: Sequence[float] | None, options: Options, budget: Budget) -> Result:
-    """Tests that the log odds of the event do not move with the score, given each group's size and each stratum's events."""
+    """Tests that the odds of the event do not move with the score, given the group sizes and each stratum's events."""
     scores = scores or [float(row + 1) for row in range(len(tables[0]))]
     budget.charge(200_000 + len(tables) * (40_000 + 4_000 * len(scores)))
     typed = [as_typed(score) for score in scores]

@@ -1,17 +1,14 @@
 """Each engine, and the inference on it, against the definitions."""
 
 import math
-import os
 import random
 
 import pytest
 
 from tests import oracle
 from tests.calls import call, close, limits
-from tests.oracle import check_estimates, check_test, draw_options, draw_row, tilted, typed
+from tests.oracle import SEEDS, check_estimates, check_test, draw_options, draw_row, tilted, typed
 
-# TEST_SEEDS=5000 makes a longer search.
-SEEDS = int(os.environ.get("TEST_SEEDS", 60))
 NULL_ODDS = [1, 1, 1, 0.3, 2, 40]
 
 

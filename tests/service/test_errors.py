@@ -1,0 +1,133 @@
+import json
+import socket
+
+import pytest
+
+from tests.calls import call, notes, reply_to, strict_json
+
+ARMS = '"arms":[{"name":"A","subjects":5},{"name":"B","subjects":6}]'
+
+
+def problem(reply, status, code):
+    body = strict_json(reply.content)
+    assert (reply.status_code, body["status"], body["code"]) == (status, status, code)
+    assert reply.headers["content-type"] == "application/problem+json"
+    assert all(body[field] for field in ("type", "title", "detail"))
+    return body
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "pointer", "cause"),
+    [
+        ("two-by-two", '{"table":[[1,2],[3]]}', "/table/1", "at least 2, not 1"),
+        ("two-by-two", '{"table":[[1,2,3],[3,4]]}', "/table/0", "at most 2, not 3"),
+        ("two-by-two", '{"table":[[1,2],[-3,4]]}', "/table/1/0", "0, not -3"),
+        ("two-by-two", '{"table":[[1,2.5],[3,4]]}', "/table/0/1", "whole number, not 2.5"),
+        ("two-by-two", '{"table":[[true,2],[3,4]]}', "/table/0/0", "not true"),
+        ("two-by-two", '{"table":[["1",2],[3,4]]}', "/table/0/0", 'not "1"'),
+        ("two-by-two", '{"table":[[null,2],[3,4]]}', "/table/0/0", "not null"),
+        ("two-by-two", '{"table":[[NaN,2],[3,4]]}', "/table/0/0", "finite"),
+        ("two-by-two", '{"table":[[1e999,2],[3,4]]}', "/table/0/0", "finite"),
+        ("two-by-two", '{"table":[[1e13,2],[3,4]]}', "/table/0/0", "at most 1,000,000,000,000"),
+        ("two-by-two", '{"table":[[' + "9" * 400 + ",2],[3,4]]}", "/table/0/0", "Input should be"),
+        ("two-by-two", '{"table":[[1e12,2],[3,4]]}', "/table", "add up to"),
+        ("two-by-two", '{"table":[[1,2],[3,4]],"a/b":1}', "/a~1b", "Unknown field"),
+        ("two-by-two", '{"table":[[1,2],[3,4]],"null_odds_ratio":0}', "/null_odds_ratio", "above 0"),
+        ("two-by-two", '{"table":[[1,2],[3,4]],"conf_level":95}', "/conf_level", "less than 1, not 95"),
+        ("two-by-two", '{"table":[[1,2],[3,4]],"alternative":"two.sided"}', "/alternative", "'two-sided'"),
+        ("two-by-two", '{"table":[[1,2],[3,4]],"include_distribution":1}', "/include_distribution", "boolean"),
+        ("two-by-two", "{}", "/table", "required"),
+        ("two-by-two", "[[1,2],[3,4]]", "", "object"),
+        ("binomial", '{"successes":3,"trials":2}', "/successes", "only 2 trials"),
+        ("rates", '{"events":[1,2],"exposure":[0,1]}', "/exposure/0", "above 0"),
+        ("stratified", '{"tables":[]}', "/tables", "at least 1"),
+        ("stratified", json.dumps({"tables": [[[1, 1], [1, 1]]] * 10_001}), "/tables", "at most 10,000"),
+        ("screen", '{"tables":[[[1,1],[1,1]],[[1e12,1],[1,1]]]}', "/tables/1", "add up to"),
+        ("trend", "{}", "/table", "either table or tables"),
+        ("trend", '{"tables":[[[1,1],[1,1]],[[1,1]]]}', "/tables/1", "has 1 rows"),
+        ("trend", '{"table":[[1,1],[1,1]],"scores":[1,2,3]}', "/scores", "3 scores for 2 rows"),
+        ("trend", '{"table":[[1,1],[1,1]],"scores":[1,Infinity]}', "/scores/1", "finite"),
+        ("safety-table", "{" + ARMS + ',"control":"{C}","terms":[]}', "/control", "No arm is named '{C}'"),
+        ("safety-table", "{" + ARMS.replace("B", "A") + ',"control":"A","terms":[]}', "/arms/1/name", "Two arms"),
+        (
+            "safety-table",
+            "{" + ARMS + ',"control":"A","terms":[{"name":"x","events":[1,7]}]}',
+            "/terms/0/events/1",
+            "only 6",
+        ),
+    ],
+    ids=lambda value: value[:40],
+)
+def test_bad_input_is_pointed_at(client, route, body, pointer, cause):
+    (error,) = problem(client.post(f"/v1/{route}", content=body), 422, "invalid-input")["errors"]
+    assert error["pointer"] == pointer
+    assert cause in error["message"]
+
+
+@pytest.mark.parametrize(
+    "body", [b"", b'{"table":[[1,2],[3,4]]', b"{'table':1}", b'{"\xff":1}', b'{"\\ud800":1}', b"[" * 100_000], ids=len
+)
+def test_broken_json(client, body):
+    assert "line 1" in problem(client.post("/v1/two-by-two", content=body), 400, "malformed-json")["detail"]
+
+
+def test_a_byte_order_mark_is_ignored(client):
+    body = '{"table": [[1, 2], [3.0, 4]]}'
+    assert client.post("/v1/two-by-two", content=body.encode("utf-8-sig")).json() == call(
+        "two-by-two", table=[[1, 2], [3, 4]]
+    )
+
+
+def test_an_oversized_body_is_refused_unread(server):
+    with socket.create_connection(("127.0.0.1", int(server.url.rpartition(":")[2])), timeout=30) as connection:
+        connection.sendall(b"POST /v1/screen HTTP/1.1\r\nHost: x\r\nContent-Length: 100000000\r\n\r\n")
+        assert connection.recv(4096).startswith(b"HTTP/1.1 413")
+
+
+def test_an_oversized_stream_is_refused(client):
+    problem(client.post("/v1/screen", content=(b" " * 2**20 for _ in range(65))), 413, "too-large")
+
+
+def test_a_body_of_empty_lists_is_refused_unparsed(client):
+    problem(client.post("/v1/screen", content=b'{"tables":[' + b"[]," * 2_000_000 + b"[]]}"), 413, "too-large")
+
+
+def test_errors_are_not_listed_without_end(client):
+    body = {"table": [[1, 2], [3, 4]]} | {f"field{index}": 0 for index in range(5000)}
+    assert len(problem(client.post("/v1/two-by-two", json=body), 422, "invalid-input")["errors"]) == 20
+
+
+def test_wrong_paths_and_methods(client):
+    problem(client.post("/v1/fisher", json={}), 404, "not-found")
+    reply = client.get("/v1/two-by-two")
+    problem(reply, 405, "method-not-allowed")
+    assert reply.headers["allow"] == "POST"
+
+
+def test_irregular_scores_are_too_much_work(client):
+    body = {"table": [[40, 60]] * 12, "scores": [round(dose**0.5, 9) for dose in range(12)]}
+    problem(client.post("/v1/trend", json=body), 422, "too-much-work")
+
+
+def test_past_the_limit_the_asymptotic_results_stand():
+    tables = [[[10**11, 10**11], [10**11, 10**11 + 10**6]]] * 2
+    result = call("stratified", tables=tables, include_distribution=True)
+    assert (result["exact"]["method"], result["exact"]["p_value"], result["distribution"]) == (
+        "unavailable",
+        None,
+        None,
+    )
+    assert result["estimates"]["odds_ratio"]["value"] is None
+    assert 0 < result["asymptotic"]["p_value"] < 1
+    assert notes(result) == {"not-enumerated"}
+    assert b"too-much-work" in reply_to("stratified", {"tables": tables, "method": "exact"}).body
+
+
+def test_a_fault_of_ours_logs_no_data(monkeypatch, caplog):
+    def fail(table, *_):
+        raise ValueError(table)
+
+    monkeypatch.setattr("service.catalogue.two_by_two", fail)
+    assert reply_to("two-by-two", {"table": [[987654, 2], [3, 4]]}).status == 500
+    assert "ValueError" in caplog.text
+    assert "987654" not in caplog.text

@@ -1,0 +1,148 @@
+"""The lanes, the pool and the cache, as a client sees them."""
+
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+from compute import cache
+from tests.calls import reply_to
+from tests.server import running, wait_for
+
+
+def slow(seed):
+    """About a second of work."""
+    return {
+        "requests": [
+            {"procedure": "two-by-two", "table": [[10**10 + seed, 10**10], [10**10, 10**10 + 2 * k + 99]]}
+            for k in range(40)
+        ]
+    }
+
+
+def cache_use(reply):
+    return reply.headers["server-timing"].rpartition("cache;desc=")[2]
+
+
+def test_tables_with_the_same_margins_share_one_enumeration(client):
+    tables = [
+        [[2001, 2500], [2600, 2899]],
+        [[2101, 2400], [2500, 2999]],
+        [[2600, 2899], [2001, 2500]],
+        [[2500, 2899], [2001, 2600]],
+    ]
+    replies = [client.post("/v1/two-by-two", json={"table": table}) for table in tables]
+    assert [cache_use(reply) for reply in replies] == ["miss", "hit", "hit", "hit"]
+    for table, reply in zip(tables, replies, strict=True):
+        cache.resize(1 << 20)
+        assert reply_to("two-by-two", {"table": table}).body == reply.content
+
+
+STRATA = [[[300, 200], [250, 260]], [[100, 420], [90, 380]], [[41, 7], [30, 19]]]
+DOSES = [[60, 240], [75, 220], [90, 215], [95, 200]]
+
+
+@pytest.mark.parametrize(
+    ("route", "first", "second"),
+    [
+        ("stratified", {"tables": STRATA}, {"tables": STRATA[::-1]}),
+        ("stratified", {"tables": STRATA}, {"tables": [table[::-1] for table in STRATA]}),
+        ("trend", {"table": DOSES}, {"table": DOSES[::-1], "scores": [0.5, 1, 1.5, 2]}),
+        ("trend", {"table": DOSES}, {"table": [row[::-1] for row in DOSES]}),
+    ],
+)
+def test_a_relabelled_request_hits_and_gets_the_bytes_of_a_miss(route, first, second):
+    cache.resize(1 << 24)
+    miss = reply_to(route, second)
+    cache.resize(1 << 24)
+    reply_to(route, first)
+    hit = reply_to(route, second)
+    assert (miss.headers[1][1][-4:], hit.headers[1][1][-3:]) == (b"miss", b"hit")
+    assert hit.body == miss.body
+
+
+def test_the_work_limit_falls_alike_on_hits_and_misses():
+    outcomes = set()
+    for steps in range(500_000, 8_000_000, 250_000):
+        cache.resize(1 << 24)
+        miss = reply_to("trend", {"table": DOSES}, steps)
+        reply_to("trend", {"table": DOSES})
+        assert reply_to("trend", {"table": DOSES}, steps).body == miss.body
+        outcomes.add(miss.status)
+    assert outcomes == {200, 422}
+
+
+def test_the_cache_keeps_to_its_bound():
+    cache.resize(30_000)
+    for size in [*range(100, 300), 2400]:
+        assert reply_to("two-by-two", {"table": [[size, size], [size, size]]}).status == 200
+        assert 0 < cache.stored_bytes() <= 30_000
+
+
+def test_both_lanes_give_the_same_bytes(client):
+    body = json.dumps({"tables": STRATA})
+    assert (
+        client.post("/v1/stratified", content=body).content
+        == client.post("/v1/stratified", content=body + " " * 20_000).content
+    )
+
+
+@pytest.fixture(scope="module")
+def cramped():
+    with running(URNSTAT_POOL_SIZE="1", URNSTAT_QUEUE_SIZE="0") as server:
+        yield server
+
+
+def start_slowly(threads, server, body):
+    (child,) = server.children()
+    before = child.cpu_times().user
+    future = threads.submit(server.client.post, "/v1/batch", json=body)
+    wait_for(lambda: child.cpu_times().user > before + 0.05)
+    return child, future
+
+
+def test_a_full_pool_refuses_large_requests_and_serves_small_ones(cramped):
+    with ThreadPoolExecutor() as threads:
+        child, first = start_slowly(threads, cramped, slow(0))
+        child.suspend()
+        try:
+            twin = threads.submit(cramped.client.post, "/v1/batch", json=slow(0))
+            busy = cramped.client.post("/v1/batch", json=slow(1))
+            assert (busy.status_code, busy.json()["code"], busy.headers["retry-after"]) == (503, "busy", "1")
+            assert cramped.client.post("/v1/two-by-two", json={"table": [[1, 2], [3, 4]]}).is_success
+        finally:
+            child.resume()
+        assert first.result().is_success
+        assert twin.result().content == first.result().content
+
+
+def test_a_child_that_dies_fails_one_request_and_is_replaced(cramped):
+    with ThreadPoolExecutor() as threads:
+        child, doomed = start_slowly(threads, cramped, slow(2))
+        child.kill()
+        assert doomed.result().status_code == 503
+    assert cramped.client.post("/v1/batch", json=slow(2)).is_success
+    assert "10000000002" not in cramped.log.read_text()
+
+
+def test_a_request_that_comes_early_waits_and_no_process_outlives_the_service():
+    with running("--workers", "2", probe="/healthz") as server:
+        assert server.client.post("/v1/binomial", json={"successes": 1, "trials": 3}).is_success
+        children = server.children()
+    assert children
+    assert psutil.wait_procs(children, timeout=30)[1] == []
+
+
+def test_a_bad_setting_is_named():
+    run = subprocess.run(
+        [sys.executable, "-m", "service", "serve"],
+        env=os.environ | {"URNSTAT_CACHE_MB": "lots"},
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 2
+    assert "URNSTAT_CACHE_MB" in run.stderr
