@@ -7,6 +7,7 @@ import re
 import statistics
 import time
 import zlib
+from collections import Counter
 
 import numpy as np
 
@@ -64,11 +65,19 @@ def measure(workload, seed, address):
     fastest = min(timings, key=lambda peer: timings[peer].milliseconds, default=None)
     target = workload.target(timings[fastest].milliseconds if fastest else math.inf)
     met = (compute if workload.compute_only else trip) <= target
+    methods = Counter(answer["exact"]["method"] for answer in answers if "exact" in answer)
+    fallbacks = "".join(
+        f" ({count} of {len(answers)} {method})" for method, count in methods.items() if method != "enumeration"
+    )
     return [
-        f"`{procedure}`, {workload.title}",
+        f"`{procedure}`, {workload.title}{fallbacks}",
         figure(trip),
         figure(compute),
-        f"{fastest} {figure(timings[fastest].milliseconds)}" if fastest else "none finishes",
+        f"{fastest} {figure(timings[fastest].milliseconds)}"
+        if fastest
+        else "none finishes"
+        if workload.peers
+        else "none run",
         "–" if math.isinf(target) else figure(target) + (" (compute)" if workload.compute_only else ""),
         "–" if math.isinf(target) else "yes" if met else "**no**",
         "–" if not timings else "yes" if agreed else "**no**",

@@ -38,7 +38,7 @@ def install():
         )
 
 
-def time_peer(peer, procedure, bodies):
+def time_peer(peer, procedure, bodies, patience=PATIENCE):
     """The median over the bodies that it finishes in time, without the first if there are more.
 
     None if it finishes none.
@@ -46,10 +46,13 @@ def time_peer(peer, procedure, bodies):
     command = [RSCRIPT, HERE / "peers/run.R"] if peer in ("R", "coin") else [PYTHON, HERE / "peers/run.py"]
     try:
         run = subprocess.run(
-            [*command, peer, procedure], input=json.dumps(bodies).encode(), capture_output=True, timeout=PATIENCE
+            [*command, peer, procedure, str(patience)],
+            input=json.dumps(bodies).encode(),
+            capture_output=True,
+            timeout=patience + 2,
         )
         output = run.stdout
-        if run.returncode:
+        if run.returncode > 0:
             print(f"{peer} failed: {' '.join(run.stderr.decode().split())[-160:]}", file=sys.stderr)
     except subprocess.TimeoutExpired as timeout:
         output = timeout.stdout or b""

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 CASES = Path(__file__).parent.parent / "tests/cases"
 # The options under which urnstat computes the p-value that a peer does, where its default differs.
 SAME_TEST = {("coin", "stratified"): {"two_sided": "distance"}, ("R", "rates"): {"two_sided": "probability"}}
@@ -72,6 +74,22 @@ def rates(rng):
     return {"events": rng.poisson([60, 45]).tolist(), "exposure": rng.uniform(900, 1100, 2).round(1).tolist()}
 
 
+def centres(count):
+    return strata(count, 40, 1.2)
+
+
+def sparse(rows, columns, n):
+    return lambda rng: {"table": contingency(rng, rows, columns, n, 0)}
+
+
+def contingency(rng, rows, columns, n, strength):
+    """With uneven margins, and association that adds about `strength` standard deviations to Pearson's statistic."""
+    chances = np.outer(rng.dirichlet([8] * rows), rng.dirichlet([3] * columns))
+    df = (rows - 1) * (columns - 1)
+    chances *= np.exp(rng.normal(size=chances.shape) / np.sqrt(chances * n + 1) * np.sqrt(strength * np.sqrt(2 / df)))
+    return rng.multinomial(n, chances.ravel() / chances.sum()).reshape(rows, columns).tolist()
+
+
 C, BOTH_R = ("exact-tests",), ("R", "coin")
 WORKLOADS = [
     Workload("two-by-two", "arms of 20 to 500", lambda rng: {"table": table(rng)}, (*C, "R", "SciPy"), 100),
@@ -98,6 +116,21 @@ WORKLOADS = [
         "trend", "birth order, n = 1.25 million", case("trend", "zelen-16-birth-order"), ("coin",), 1, lambda _: 50
     ),
     Workload("safety-table", "CDISC pilot", case("safety-table", "cdisc-pilot-discrete-holm"), C, 1, lambda _: 30),
+    Workload(
+        "contingency",
+        "CDISC discontinuation, 10×3",
+        case("contingency-large", "cdisc-discontinuation"),
+        ("fexact",),
+        1,
+        lambda _: 300,
+    ),
+    Workload("contingency", "CDISC age group, 3×3", case("contingency-large", "cdisc-age-group"), (*C, "fexact"), 1),
+    Workload("contingency", "3×17, n = 254", case("contingency-large", "3x17-n254"), (), 1, lambda _: 10_000),
+    Workload("contingency", "2×113, n = 3,000", sparse(2, 113, 3000), (), 3, lambda _: 10_000),
+    Workload("contingency", "20×20, n = 100,000", sparse(20, 20, 100_000), (), 3, lambda _: 10_000),
+    Workload("homogeneity", "15 strata of 40", centres(15), (), 12, lambda _: 2000),
+    Workload("homogeneity", "20 strata of 40", centres(20), (), 6, lambda _: 10_000),
+    Workload("confounding", "Berkeley admissions", case("confounding", "simpson-berkeley"), (), 1, lambda _: 10_000),
     Workload("screen", "1,000 tables", screen(1000), C),
     Workload("screen", "100,000 tables, arms of 5 to 30", screen(100_000, 5, 30), C, 4, lambda peer: peer, True),
     Workload("screen", "100,000 tables, arms of 20 to 500", screen(100_000), C, 4, lambda peer: peer, True),

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from scipy.special import log_ndtr
+from scipy.special import chdtrc, log_ndtr
 
 from compute.logs import exp
 from compute.options import Alternative, Level
@@ -32,9 +32,23 @@ def z_test(name: str, excess: float, variance: float, alternative: Alternative) 
     return _normal_tail(name, z, None, z if alternative == "greater" else -z, 1)
 
 
-def chi_square_test(name: str, statistic: float | None) -> Asymptotic:
-    """On one degree of freedom."""
-    return _undefined(name) if statistic is None else _normal_tail(name, statistic, 1, math.sqrt(statistic), 2)
+def chi_square_test(name: str, statistic: float | None, df: int = 1) -> Asymptotic:
+    if statistic is None:
+        return _undefined(name)
+    if df == 1:
+        return _normal_tail(name, statistic, 1, math.sqrt(statistic), 2)
+    p_value = float(chdtrc(df, statistic))
+    log10 = math.log10(p_value) if p_value > 1e-300 else _log_gamma_tail(df / 2, statistic / 2) / _LOG_10
+    return {"name": name, "statistic": statistic, "df": df, "p_value": p_value, "log10_p_value": log10}
+
+
+def _log_gamma_tail(shape: float, x: float) -> float:
+    """By its asymptotic series, for x so far above the shape that the tail underflows."""
+    term = total = order = 1.0
+    while abs(term) > 1e-17:
+        term *= (shape - order) / x
+        total, order = total + term, order + 1
+    return (shape - 1) * math.log(x) - x - math.lgamma(shape) + math.log(total)
 
 
 def wald_limits(value: float, variance: float, level: Level) -> tuple[float, float]:

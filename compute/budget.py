@@ -3,11 +3,13 @@
 A step is about a nanosecond of one current core.
 """
 
-from dataclasses import dataclass
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from compute.jit import Floats, kernel
+from compute.jit import Floats, kernel, load_afresh
 
 _STEPS_LEFT, _BYTES_ALLOWED, _PEAK_BYTES, _OVERDRAWN = range(4)
 
@@ -16,8 +18,25 @@ class TooMuchWorkError(Exception):
     """The work does not fit the request's limit."""
 
 
-class TrialOverError(Exception):
-    """The work does not fit a trial budget, which says nothing about whether it fits the real one."""
+class InterruptionError(Exception):
+    """The work was broken off, which says nothing about whether it fits the limit."""
+
+
+class TrialOverError(InterruptionError):
+    """The work does not fit a trial budget."""
+
+
+@dataclass(slots=True)
+class Brake:
+    """Lets another thread stop a request, in Python or in a kernel, the next time that it pays for work."""
+
+    pulled: bool = False
+    dials: Floats | None = None
+
+    def pull(self) -> None:
+        self.pulled = True
+        if (dials := self.dials) is not None:
+            dials[_OVERDRAWN] = 1
 
 
 @dataclass(slots=True)
@@ -27,6 +46,7 @@ class Budget:
     steps: float
     memory: float
     trial: bool = False
+    brake: Brake = field(default_factory=Brake)
     spent: float = 0
     hits: int = 0
     misses: int = 0
@@ -37,7 +57,7 @@ class Budget:
 
     def charge(self, steps: float, memory: float = 0) -> None:
         """Pays for work before it is done. `memory` is what that work holds at once, in bytes."""
-        if self.spent + steps > self.steps or memory > self.memory:
+        if self.spent + steps > self.steps or memory > self.memory or self.brake.pulled:
             raise self.refusal()
         self.spent += steps
 
@@ -47,41 +67,57 @@ class Budget:
         self.memory -= memory
 
     def refusal(self) -> Exception:
-        return TrialOverError() if self.trial else TooMuchWorkError()
+        return InterruptionError() if self.brake.pulled else TrialOverError() if self.trial else TooMuchWorkError()
 
-    def alone(self) -> "Budget":
-        """A budget for one part of a request, as if that part stood alone. Pay for it with `absorb`."""
-        return Budget(self.left if self.trial else self.steps, self.memory, self.trial)
-
-    def absorb(self, part: "Budget") -> None:
-        self.hits += part.hits
-        self.misses += part.misses
-        self.charge(part.spent)
+    @contextlib.contextmanager
+    def part(self, steps: float) -> Iterator["Budget"]:
+        """A budget of its own for one part of a request, which this one pays for when the part ends, well or not."""
+        part = Budget(min(steps, self.left) if self.trial else steps, self.memory, self.trial, self.brake)
+        try:
+            yield part
+        finally:
+            self.hits += part.hits
+            self.misses += part.misses
+            self.spent += part.spent
+        self.charge(0)
 
 
 class Meter:
-    """Lends a share of a budget to kernels, which pay with `afford` and return early when it says no."""
+    """Lends a share of a budget to kernels, which pay with `afford` and return early when it says no.
+
+    On leaving, the budget is charged, and raises if a kernel was turned down.
+    """
 
     def __init__(self, budget: Budget, share: float = 1) -> None:
         self._budget = budget
         self._lent = budget.left * share // 1
-        self.dials = np.array([self._lent, budget.memory, 0.0, 0.0])
+        self._dials = np.array([self._lent, budget.memory, 0.0, 0.0])
+        self.steps = self.memory = 0.0
 
     def covers(self, steps: float, memory: float) -> bool:
         return steps <= self._lent and memory <= self._budget.memory
 
-    def settle(self) -> tuple[float, float]:
-        """Charges the budget, and gives the steps and peak bytes used. Raises if a kernel was turned down."""
-        left, _, peak, overdrawn = self.dials.tolist()
-        self._budget.charge(self._lent - left)
+    def __enter__(self) -> Floats:
+        self._budget.brake.dials = self._dials
+        self._budget.charge(0)
+        return self._dials
+
+    def __exit__(self, *_: object) -> None:
+        left, _allowed, self.memory, overdrawn = self._dials.tolist()
+        self.steps = self._lent - left
+        self._budget.charge(self.steps)
         if overdrawn:
             raise self._budget.refusal()
-        return self._lent - left, peak
 
 
 @kernel
 def overdrawn(dials: Floats) -> bool:
-    return bool(dials[_OVERDRAWN])
+    return bool(load_afresh(dials, _OVERDRAWN))
+
+
+@kernel
+def steps_left(dials: Floats) -> float:
+    return float(dials[_STEPS_LEFT])
 
 
 @kernel

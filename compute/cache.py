@@ -3,12 +3,14 @@
 Each process computes on one thread, so there is no lock.
 """
 
-from collections.abc import Hashable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, TypeVar, cast
 
 from cachetools import LRUCache
 
 from compute.budget import Budget
+
+T = TypeVar("T")
 
 # What an entry holds besides its arrays: the key, array headers and the cache's own tables. Measured.
 _ENTRY_BYTES = 900
@@ -42,6 +44,18 @@ def fetch(key: Hashable, budget: Budget) -> Any:
 def store(key: Hashable, value: object, size: int) -> None:
     if size + _ENTRY_BYTES <= _entries.maxsize:
         _entries[key] = _Entry(value, size + _ENTRY_BYTES)
+
+
+def remember(key: Hashable, size: int, work: Callable[[], T], budget: Budget) -> T:
+    """The work's result, for work whose course depends on what the budget has left. The result must not be changed."""
+    key = (key, budget.left, budget.memory, budget.trial)
+    if found := fetch(key, budget):
+        budget.charge(found[1])
+        return cast(T, found[0])
+    spent = budget.spent
+    result = work()
+    store(key, (result, budget.spent - spent), size)
+    return result
 
 
 def stored_bytes() -> int:

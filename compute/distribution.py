@@ -36,13 +36,14 @@ class Piece(NamedTuple):
     values: Ints
     log_weights: Floats  # log f(t; tilt), which sum to 1.
     tilt: float
-    log_scale: float  # log Σ C(t) e^{tilt × t}, with C scaled alike in all the pieces of one distribution.
+    log_scale: float  # log Σ C(t) e^{tilt (t − centre)}, with C scaled alike in all the pieces of one distribution.
+    centre: int
     log_lost: float  # A bound on the probability that was trimmed away, inside the range of `values` or beyond it.
     mean: float
     deviation: float
 
     @classmethod
-    def of(cls, values: Ints, weights: Floats, tilt: float, log_unit: float, lost: float) -> "Piece":
+    def of(cls, values: Ints, weights: Floats, tilt: float, log_unit: float, centre: int, lost: float) -> "Piece":
         """From positive weights, each worth e^log_unit, that lack at most `lost` in all."""
         total = weights.sum()
         mode = weights.argmax()
@@ -54,12 +55,19 @@ class Piece(NamedTuple):
         logs = np.log(weights) - log_total
         # The values may be a slice of a far larger buffer, which the cache must not keep alive.
         return cls(
-            values.copy(), logs, tilt, log_unit + log_total, log_lost, float(values[mode] + shift), math.sqrt(variance)
+            values.copy(),
+            logs,
+            tilt,
+            log_unit + log_total,
+            centre,
+            log_lost,
+            float(values[mode] + shift),
+            math.sqrt(variance),
         )
 
     def mirrored(self) -> "Piece":
         flipped = -self.values[::-1], self.log_weights[::-1].copy(), -self.tilt
-        return Piece(*flipped, self.log_scale, self.log_lost, -self.mean, self.deviation)
+        return Piece(*flipped, self.log_scale, -self.centre, self.log_lost, -self.mean, self.deviation)
 
 
 @kernel

@@ -16,16 +16,18 @@ import typing
 from collections.abc import Callable
 from pathlib import Path
 from types import UnionType
-from typing import Any, TypeVar, cast
+from typing import Annotated, Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.extending import overload
+from numba.extending import intrinsic, overload
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Marks = NDArray[np.int8]
+Grid = Annotated[Floats, "rows and columns"]
+IntGrid = Annotated[Ints, "rows and columns"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _TYPES: dict[object, Any] = {
@@ -35,6 +37,8 @@ _TYPES: dict[object, Any] = {
     Floats: numba.float64[::1],
     Ints: numba.int64[::1],
     Marks: numba.int8[::1],
+    Grid: numba.float64[:, ::1],
+    IntGrid: numba.int64[:, ::1],
 }
 _uncompiled: list[Any] = []
 
@@ -69,7 +73,7 @@ def _cache_folder() -> Path:
 CACHE_FOLDER = _cache_folder()
 
 
-def _declare(function: Function, allocates: bool) -> Function:
+def _declare(function: Function, allocates: bool, inline: bool = False) -> Function:
     # Numba reads its folder when a function is declared, and resets it whenever the environment changes.
     numba.config.reload_config()
     numba.config.CACHE_DIR = str(CACHE_FOLDER)
@@ -78,6 +82,7 @@ def _declare(function: Function, allocates: bool) -> Function:
         nogil=True,
         error_model="numpy",
         no_cfunc_wrapper=True,
+        forceinline=inline,
         _nrt=allocates,
     )(function)
     _uncompiled.append(dispatcher)
@@ -87,6 +92,11 @@ def _declare(function: Function, allocates: bool) -> Function:
 def kernel(function: Function) -> Function:
     """A kernel that makes no array, and so is spared the cost of counting references."""
     return _declare(function, allocates=False)
+
+
+def inline_kernel(function: Function) -> Function:
+    """A `kernel` for an inner loop whose arguments hold many arrays, each of which a call would copy field by field."""
+    return _declare(function, allocates=False, inline=True)
 
 
 def allocating_kernel(function: Function) -> Function:
@@ -106,6 +116,18 @@ def dispatched(versions: dict[type, Callable[..., Any]]) -> Callable[[Function],
         return stub
 
     return declare
+
+
+def _load_afresh(_context: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        return builder.load_atomic(builder.gep(data, [arguments[1]]), "monotonic", 8)
+
+    return numba.float64(array, numba.int64), generate
+
+
+# Reads an element that another thread may write. LLVM would hoist a plain read out of its loop.
+load_afresh: Callable[[Floats, int], float] = intrinsic(_load_afresh)
 
 
 @functools.cache

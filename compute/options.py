@@ -12,17 +12,30 @@ Alternative = Literal["two-sided", "less", "greater"]
 TwoSided = Literal["probability", "central", "distance", "blaker"]
 Interval = Literal["central", "mid-p", "matching"]
 Method = Literal["auto", "exact", "monte-carlo"]
+TableStatistic = Literal["fisher", "pearson", "likelihood-ratio"]
 Adjustment = Literal["none", "bonferroni", "holm", "bh", "by"]
 DiscreteAdjustment = Literal[Adjustment, "discrete-holm"]
 
 
-class Options(Protocol):
+class Effort(Protocol):
+    """What every test takes."""
+
+    method: Method
+    seed: int
+    samples: int
+    include_distribution: bool
+
+    @property
+    def samples_given(self) -> bool: ...
+
+
+class Options(Effort, Protocol):
+    """What a test with a direction takes."""
+
     alternative: Alternative
     two_sided: TwoSided
     conf_level: float
     interval: Interval
-    method: Method
-    include_distribution: bool
 
 
 def as_typed(number: float) -> Fraction:

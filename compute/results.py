@@ -8,6 +8,7 @@ from compute.options import Alternative, DiscreteAdjustment, TwoSided
 
 # A number that may be infinite. None, wherever it is allowed, means undefined or not applicable; NaN is never used.
 Extended = TypeAliasType("Extended", float)
+ExactMethod = Literal["enumeration", "bounded", "monte-carlo", "unavailable"]
 TermLevel = Literal["term", "group", "overall"]
 
 
@@ -22,15 +23,15 @@ class Statistic(TypedDict):
     """The statistic T, with its mean and variance under the null hypothesis."""
 
     name: str
-    value: float
-    mean: float
-    variance: float
+    value: float | None
+    mean: float | None
+    variance: float | None
 
 
 class Exact(TypedDict):
-    """The exact test. `point_probability` is P(T = t)."""
+    """The exact test. `point_probability` is P(T = t), or for an omnibus test that of every tied outcome."""
 
-    method: Literal["enumeration", "unavailable"]
+    method: ExactMethod
     two_sided: TwoSided | None
     p_value: float | None
     log10_p_value: float | None
@@ -39,6 +40,8 @@ class Exact(TypedDict):
     p_greater: float | None
     point_probability: float | None
     p_value_bounds: tuple[float, float] | None
+    samples: NotRequired[int]
+    seed: NotRequired[int]
 
 
 class Asymptotic(TypedDict):
@@ -74,14 +77,15 @@ class Plot(TypedDict):
     probabilities: list[float]
     in_tail: list[bool]
     binned: bool
+    sampled: bool
 
 
 class Result(TypedDict):
     """The answer to one test. `null_value` is the main estimate's value under the null hypothesis."""
 
     n: int
-    alternative: Alternative
-    null_value: float
+    alternative: Alternative | None
+    null_value: float | None
     statistic: Statistic
     exact: Exact
     asymptotic: Asymptotic
@@ -145,3 +149,33 @@ class SafetyTable(ManyTests):
     control: str
     methods: str
     rows: list[SafetyRow]
+
+
+class Part(Result):
+    """One result within a report."""
+
+    procedure: str
+
+
+class Findings(TypedDict):
+    """What the strata do to the association. `effect_modification` is null when its test is unavailable."""
+
+    crude_odds_ratio: Extended | None
+    standardized_odds_ratio: Extended | None
+    confounding: bool
+    reversal: bool
+    effect_modification: bool | None
+
+
+class Confounding(TypedDict):
+    """A report on Simpson's paradox."""
+
+    n: int
+    conf_level: float
+    marginal: Part
+    strata: list[Part]
+    common: Part
+    homogeneity: Part
+    exposure_by_stratum: Part
+    outcome_by_stratum: Part
+    findings: Findings

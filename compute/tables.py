@@ -25,3 +25,20 @@ def determinants(cells: Ints) -> Floats:
     for table in range(len(found)):
         found[table] = determinant(cells[4 * table], cells[4 * table + 1], cells[4 * table + 2], cells[4 * table + 3])
     return found
+
+
+def compared(tables: Ints) -> Ints:
+    """The tables that hold both groups."""
+    return np.asarray(tables[tables[:, :2].any(axis=1) & tables[:, 2:].any(axis=1)])
+
+
+def informative(tables: Ints) -> Ints:
+    """The tables whose margins allow another."""
+    a, b, c, d = tables.T
+    return np.asarray(tables[np.minimum(a, d) + np.minimum(b, c) > 0])
+
+
+def mantel_haenszel_terms(tables: Ints) -> tuple[Floats, Floats]:
+    """Each table's ad / n and bc / n."""
+    a, b, c, d = tables.T.astype(np.float64)
+    return a * d / (a + b + c + d), b * c / (a + b + c + d)

@@ -8,23 +8,33 @@ from compute.options import Alternative, Interval, Method, TwoSided
 from schemas.fields import MAX_SAMPLES, Flag, Model, Number, whole_number
 
 
-class Sides(Model):
-    alternative: Alternative = "two-sided"
-    """`greater` means that the statistic is large. A one-sided alternative gives one-sided intervals."""
-    two_sided: TwoSided = "probability"
-    """Which outcomes count as at least as extreme as the observed one."""
+class Confidence(Model):
     conf_level: Annotated[Number, Field(ge=1e-20, lt=1)] = 0.95
     """The confidence level of every interval."""
 
 
-class OneTest(Sides):
-    interval: Interval = "central"
-    """The exact interval inverts the two one-sided tests, their mid-p forms, or the two-sided test in use."""
+class Sides(Confidence):
+    alternative: Alternative = "two-sided"
+    """`greater` means that the statistic is large. A one-sided alternative gives one-sided intervals."""
+    two_sided: TwoSided = "probability"
+    """Which outcomes count as at least as extreme as the observed one."""
+
+
+class AnyTest(Confidence):
     method: Method = "auto"
-    """`exact` is refused past the work limit, where `auto` gives what it can."""
+    """`exact` is refused past the work limit, where `auto` gives bounds or samples. `monte-carlo` always samples."""
     seed: Annotated[int, *whole_number(0, 2**53 - 1)] = 0
     """For Monte Carlo."""
     samples: Annotated[int, *whole_number(1, MAX_SAMPLES)] = 100_000
-    """For Monte Carlo."""
+    """For Monte Carlo. If not given, it is lowered to fit the work limit."""
     include_distribution: Flag = False
     """Adds the null distribution of the statistic, for plots."""
+
+    @property
+    def samples_given(self) -> bool:
+        return "samples" in self.model_fields_set
+
+
+class OneTest(AnyTest, Sides):
+    interval: Interval = "central"
+    """The exact interval inverts the two one-sided tests, their mid-p forms, or the two-sided test in use."""

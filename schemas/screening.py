@@ -20,6 +20,7 @@ from schemas.fields import (
 from schemas.options import Sides
 
 MAX_ARMS = 100
+MAX_ROWS = 100_000
 
 
 class _Adjusted(Sides):
@@ -51,7 +52,7 @@ class SafetyTableRequest(_Adjusted):
     arms: Annotated[list[Arm], items(2, MAX_ARMS)]
     control: Name
     """The name of the arm that the others are compared with."""
-    terms: Annotated[list[Term], items(0, MAX_SCREEN_TABLES)]
+    terms: Annotated[list[Term], items(0, MAX_ROWS)]
     risk_interval: Literal["score"] = "score"
     """The interval for the risk difference."""
 
@@ -65,8 +66,8 @@ class SafetyTableRequest(_Adjusted):
             if names.index(arm.name) != index:
                 raise fault(f"Two arms are named {arm.name!r}", "arms", index, "name")
             check_subjects(arm.subjects + (0 if arm is control else control.subjects), "arms", index, "subjects")
-        if len(self.terms) * (len(names) - 1) > MAX_SCREEN_TABLES:
-            raise fault(f"The terms and arms make more than {MAX_SCREEN_TABLES:,} comparisons", "terms")
+        if len(self.terms) * (len(names) - 1) > MAX_ROWS:
+            raise fault(f"The terms and arms make more than {MAX_ROWS:,} comparisons", "terms")
         for index, term in enumerate(self.terms):
             if len(term.events) != len(names):
                 raise fault(f"There are {len(term.events)} counts for {len(names)} arms", "terms", index, "events")

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
-from compute.results import Limits, Result, SafetyRow, SafetyTable, Screen
+from compute.results import Confounding, Limits, Result, SafetyRow, SafetyTable, Screen
 
 # The schema of `compute.results.Extended` as it is sent.
 EXTENDED_SCHEMA = {"anyOf": [{"type": "number"}, {"type": "string", "enum": ["Infinity", "-Infinity"]}]}
@@ -25,6 +25,10 @@ class Answer(Envelope, Result):
 
 class ScreenAnswer(Envelope, Screen):
     """One entry in each array for each table."""
+
+
+class ConfoundingAnswer(Envelope, Confounding):
+    """The summed table, the strata, and what the difference between them means."""
 
 
 class SafetyTableAnswer(Envelope, SafetyTable):

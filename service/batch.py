@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import SkipValidation, ValidationError, create_model
+from pydantic_core import to_json
 from typing_extensions import TypedDict
 
 from compute.budget import Budget, TooMuchWorkError
@@ -14,7 +15,7 @@ from compute.multiplicity import adjust
 from compute.options import Adjustment
 from schemas.fields import MAX_BATCH_ITEMS, Model, items
 from schemas.problems import Problem, ProblemError, from_validation, invalid_input
-from schemas.wire import Answer, Envelope, SafetyTableAnswer, ScreenAnswer, as_json
+from schemas.wire import Answer, ConfoundingAnswer, Envelope, SafetyTableAnswer, ScreenAnswer, as_json
 from service.procedure import Procedure, check_answer_size, too_much_work
 
 # Validating one item and writing its answer.
@@ -31,7 +32,7 @@ class BatchAnswer(Envelope):
     """`adjusted_p_values` is null for a result that has no exact p-value."""
 
     adjust: Adjustment
-    results: list[Answer | ScreenAnswer | SafetyTableAnswer | Failure]
+    results: list[Answer | ConfoundingAnswer | ScreenAnswer | SafetyTableAnswer | Failure]
     adjusted_p_values: list[float | None]
 
 
@@ -66,9 +67,8 @@ def _run_all(known: dict[str, Procedure[Any]], request: Any, budget: Budget) -> 
     size = 0
     budget.charge(_ITEM_STEPS * len(request.requests))
     for item in request.requests:
-        own = budget.alone()
-        results.append(result := _run_one(known, item, own))
-        budget.absorb(own)
+        with budget.part(budget.steps) as own:
+            results.append(result := _run_one(known, item, own))
         # A plain result has a small, fixed size, and the limit on items bounds their total.
         if "exact" not in result or "distribution" in result or "scores" in result:
             size += len(as_json(result))
@@ -93,7 +93,7 @@ def _run_one(known: dict[str, Procedure[Any]], item: Any, budget: Budget) -> dic
         error = invalid_input([{"pointer": "/procedure", "message": message}])
     else:
         try:
-            return known[name].run(known[name].request.model_validate(item), budget)
+            return known[name].run(known[name].request.model_validate_json(to_json(item)), budget)
         except ValidationError as invalid:
             error = from_validation(invalid)
         except TooMuchWorkError:

@@ -2,11 +2,15 @@
 
 from typing import Any
 
+from compute.procedures.confounding import confounding
+from compute.procedures.contingency import contingency
 from compute.procedures.counts import binomial, matched_pairs, rates
+from compute.procedures.homogeneity import homogeneity
 from compute.procedures.screening import safety_table, screen
 from compute.procedures.stratified import stratified
 from compute.procedures.trend import trend
 from compute.procedures.two_by_two import two_by_two
+from schemas.omnibus import ConfoundingRequest, ContingencyRequest, HomogeneityRequest
 from schemas.screening import SafetyTableRequest, ScreenRequest
 from schemas.tables import (
     BinomialRequest,
@@ -16,7 +20,7 @@ from schemas.tables import (
     TrendRequest,
     TwoByTwoRequest,
 )
-from schemas.wire import SafetyTableAnswer, ScreenAnswer, rows_as_csv
+from schemas.wire import ConfoundingAnswer, SafetyTableAnswer, ScreenAnswer, rows_as_csv
 from service.batch import batch_of
 from service.procedure import Procedure
 
@@ -62,6 +66,28 @@ _SINGLE: list[Procedure[Any]] = [
         TrendRequest,
         lambda request, budget: trend(request.strata, request.scores, request, budget),
         {"table": [[0, 50], [1, 49], [3, 47], [6, 44]], "scores": [0, 10, 20, 40]},
+    ),
+    Procedure(
+        "contingency",
+        "Exact test of independence in an r×c table: Fisher's, Pearson's or the likelihood ratio",
+        ContingencyRequest,
+        lambda request, budget: contingency(request.table, request.statistic, request, budget),
+        {"table": [[14, 8, 11], [30, 29, 18], [42, 47, 55]]},
+    ),
+    Procedure(
+        "homogeneity",
+        "Zelen's exact test that 2×2 strata share one odds ratio",
+        HomogeneityRequest,
+        lambda request, budget: homogeneity(request.cells, request.centre_odds_ratio, request, budget),
+        {"tables": [[[1, 29], [11, 26]], [[7, 59], [13, 50]]]},
+    ),
+    Procedure(
+        "confounding",
+        "A report on Simpson's paradox in 2×2 strata",
+        ConfoundingRequest,
+        lambda request, budget: confounding(request.cells, request, budget),
+        {"tables": [[[81, 6], [234, 36]], [[192, 71], [55, 25]]]},
+        ConfoundingAnswer,
     ),
     Procedure(
         "screen",

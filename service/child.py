@@ -1,12 +1,19 @@
-"""A child of the pool: answers calls from its standard input until that closes."""
+"""A child of the pool: answers calls from its standard input until that closes.
 
+None in place of a call stops the last.
+"""
+
+import contextlib
 import gc
 import os
 import pickle
+import queue
 import struct
 import sys
+import threading
 
-from service.execution import execute, full_budget, warm_up
+from compute.budget import Brake, Budget, InterruptionError
+from service.execution import Call, execute, full_budget, warm_up
 from service.settings import Settings
 
 HEADER = struct.Struct("<Q")
@@ -17,6 +24,22 @@ def frame(message: object) -> bytes:
     return HEADER.pack(len(payload)) + payload
 
 
+def _listen(calls: queue.SimpleQueue[tuple[Call, Budget]], settings: Settings) -> None:
+    """Runs beside the work, which it can stop, since kernels release the GIL."""
+    brake = Brake()
+    try:
+        while header := sys.stdin.buffer.read(HEADER.size):
+            if call := pickle.loads(sys.stdin.buffer.read(*HEADER.unpack(header))):
+                budget = full_budget(settings)
+                brake = budget.brake
+                calls.put((call, budget))
+                del call
+            else:
+                brake.pull()
+    finally:
+        os._exit(0)
+
+
 def main() -> None:
     # Whatever a library prints must not end up among the replies.
     replies = os.fdopen(os.dup(1), "wb")
@@ -24,22 +47,22 @@ def main() -> None:
     if hasattr(os, "nice"):
         os.nice(10)
     settings = Settings()
+    calls: queue.SimpleQueue[tuple[Call, Budget]] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(calls, settings), daemon=True).start()
     warm_up(settings)
     # The collector would scan a large request again and again as it is built, so it runs between requests.
     gc.disable()
     gc.freeze()
     reply = None
-    try:
+    with contextlib.suppress(BrokenPipeError):
         while True:
             replies.write(frame(reply))
             replies.flush()
             reply = None
             gc.collect()
-            if not (header := sys.stdin.buffer.read(HEADER.size)):
-                return
-            reply = execute(pickle.loads(sys.stdin.buffer.read(*HEADER.unpack(header))), full_budget(settings))
-    except BrokenPipeError:
-        os._exit(0)
+            with contextlib.suppress(InterruptionError):
+                reply = execute(*calls.get())
+    os._exit(0)
 
 
 if __name__ == "__main__":

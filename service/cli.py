@@ -3,6 +3,7 @@
 import argparse
 import logging.config
 import os
+import signal
 import subprocess
 import sys
 from typing import Any
@@ -64,6 +65,8 @@ def main() -> None:
     if settings.workers > 1:
         # Once, before the workers start, or each of them would.
         subprocess.run([sys.executable, "-P", "-m", "service", "compile"], check=True)
+    # uvicorn raises the signal again once it has shut down. This makes that a normal exit, with its clean-up.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     uvicorn.run(
         "service.app:create_app",
         factory=True,

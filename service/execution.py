@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from compute import cache
-from compute.budget import Budget, TooMuchWorkError, TrialOverError
+from compute.budget import Budget, InterruptionError, TooMuchWorkError
 from compute.jit import compile_kernels
 from schemas import problems
 from schemas.problems import ProblemError, from_validation
@@ -46,10 +46,10 @@ def refusal(error: ProblemError) -> Reply:
 
 
 def execute(call: Call, budget: Budget) -> Reply:
-    """Raises nothing but TrialOverError."""
+    """Raises nothing but InterruptionError."""
     try:
         return _answer(call, budget)
-    except TrialOverError:
+    except InterruptionError:
         raise
     except ProblemError as error:
         return refusal(error)

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import time
+from collections.abc import Awaitable, Callable
 
 from compute.budget import Budget, TrialOverError
 from compute.jit import CACHE_FOLDER
@@ -37,7 +38,8 @@ class Lanes:
     async def close(self) -> None:
         await self._pool.close()
 
-    async def run(self, call: Call) -> Reply:
+    async def run(self, call: Call, departure: Callable[[], Awaitable[object]]) -> Reply | None:
+        """The reply, or None if `departure` comes first, which stops the work."""
         if not self.ready.is_set():
             await self.ready.wait()
         if len(call.body) <= _SMALL_BODY:
@@ -49,4 +51,10 @@ class Lanes:
                 # Other waiting calls are computed before any is sent, while the processor's caches hold this code.
                 await asyncio.sleep(0)
                 return reply
-        return await self._pool.run(call)
+        work, gone = asyncio.create_task(self._pool.run(call)), asyncio.ensure_future(departure())
+        try:
+            await asyncio.wait((work, gone), return_when=asyncio.FIRST_COMPLETED)
+            return work.result() if work.done() else None
+        finally:
+            work.cancel()
+            gone.cancel()

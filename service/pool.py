@@ -6,6 +6,7 @@ import logging
 import pickle
 import sys
 from asyncio.subprocess import PIPE, Process
+from dataclasses import dataclass, field
 from typing import Any
 
 from schemas.problems import ProblemError
@@ -24,9 +25,25 @@ async def _receive(child: Process) -> Any:
     return pickle.loads(await child.stdout.readexactly(size))
 
 
+def _send(child: Process, call: Call | None) -> None:
+    assert child.stdin
+    # A child that has died is noticed when its reply is read.
+    with contextlib.suppress(OSError, RuntimeError):
+        child.stdin.write(frame(call))
+
+
 def _kill(child: Process) -> None:
     with contextlib.suppress(ProcessLookupError):
         child.kill()
+
+
+@dataclass
+class _Shared:
+    """One computation, and how many clients wait for it."""
+
+    clients: int = 0
+    child: Process | None = None
+    task: asyncio.Task[Reply] = field(init=False)
 
 
 class Pool:
@@ -35,7 +52,8 @@ class Pool:
         # The child that worked last has the warmest cache.
         self._idle: asyncio.LifoQueue[Process] = asyncio.LifoQueue()
         self._keepers: list[asyncio.Task[None]] = []
-        self._calls: dict[Call, asyncio.Task[Reply]] = {}
+        self._calls: dict[Call, _Shared] = {}
+        self._tasks: set[asyncio.Task[Reply]] = set()
 
     async def add_child(self) -> None:
         """Returns when the child is warm. From then on it is replaced whenever it dies."""
@@ -44,35 +62,49 @@ class Pool:
         await started
 
     async def close(self) -> None:
-        tasks = [*self._keepers, *self._calls.values()]
+        tasks = [*self._keepers, *self._tasks]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
     async def run(self, call: Call) -> Reply:
-        """Equal calls that overlap in time are computed once."""
+        """Equal calls that overlap in time are computed once. The work stops when the last of them is cancelled."""
         if call not in self._calls:
             held = sum(len(other.body) for other in self._calls)
             if len(self._calls) >= self._capacity or held > _MAX_WAITING_BYTES:
                 return refusal(ProblemError("busy", "Too many large requests are waiting. Try again shortly."))
-            self._calls[call] = asyncio.create_task(self._dispatch(call))
-        return await asyncio.shield(self._calls[call])
-
-    async def _dispatch(self, call: Call) -> Reply:
+            self._calls[call] = shared = _Shared()
+            shared.task = asyncio.create_task(self._dispatch(call, shared))
+            self._tasks.add(shared.task)
+            shared.task.add_done_callback(self._tasks.discard)
+        shared = self._calls[call]
+        shared.clients += 1
         try:
-            while (child := await self._idle.get()).returncode is not None:
-                pass
-            try:
-                assert child.stdin
-                child.stdin.write(frame(call))
-                reply: Reply = await _receive(child)
-            except (asyncio.IncompleteReadError, OSError, RuntimeError):
-                _kill(child)
-                return refusal(ProblemError("busy", "The process that held this request stopped. Try again shortly."))
-            self._idle.put_nowait(child)
-            return reply
+            return await asyncio.shield(shared.task)
         finally:
-            del self._calls[call]
+            shared.clients -= 1
+            if not shared.clients:
+                del self._calls[call]
+                if shared.child:
+                    # The task goes on, to read the child's reply and return the child to the pool.
+                    _send(shared.child, None)
+                else:
+                    shared.task.cancel()
+
+    async def _dispatch(self, call: Call, shared: _Shared) -> Reply:
+        while (child := await self._idle.get()).returncode is not None:
+            pass
+        shared.child = child
+        _send(child, call)
+        try:
+            reply: Reply = await _receive(child)
+        except (asyncio.IncompleteReadError, OSError):
+            _kill(child)
+            return refusal(ProblemError("busy", "The process that held this request stopped. Try again shortly."))
+        finally:
+            shared.child = None
+        self._idle.put_nowait(child)
+        return reply
 
     async def _keep(self, started: asyncio.Future[None]) -> None:
         while True:

@@ -32,9 +32,9 @@ class Procedure(Generic[Request]):
 def too_much_work() -> ProblemError:
     return ProblemError(
         "too-much-work",
-        "The answer would take more work or memory than one request is allowed. Send fewer tests at once, or round the "
-        "scores to fewer digits. URNSTAT_WORK_STEPS and URNSTAT_WORK_MB raise the limit. This version has no /v1/jobs, "
-        'and method "monte-carlo" does not sample for this procedure.',
+        'The answer would take more work or memory than one request is allowed. With method "auto" or "monte-carlo", '
+        "and samples left unset, a test gives what fits. Otherwise send fewer tests at once, or round the scores of a "
+        "trend. URNSTAT_WORK_STEPS and URNSTAT_WORK_MB raise the limit; this version has no /v1/jobs.",
     )
 
 

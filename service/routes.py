@@ -68,7 +68,10 @@ class ProcedureRoute(APIRoute):
             if body is None:
                 return
             csv = self._procedure.as_csv is not None and _prefers_csv(headers.get(b"accept", b""))
-            reply = await self._lanes.run(Call(self._procedure.name, body, csv))
+            # Once the body has been read, the next message is the client's leaving.
+            if (answer := await self._lanes.run(Call(self._procedure.name, body, csv), receive)) is None:
+                return
+            reply = answer
         length = (b"content-length", b"%d" % len(reply.body))
         await send({"type": "http.response.start", "status": reply.status, "headers": [*reply.headers, length]})
         await send({"type": "http.response.body", "body": reply.body})

@@ -28,7 +28,7 @@ peers <- list(
   }
 )
 
-peer <- peers[[paste(arguments, collapse = " ")]]
+peer <- peers[[paste(arguments[1:2], collapse = " ")]]
 for (text in jsonlite::fromJSON(file("stdin"), simplifyVector = FALSE)) {
   call <- peer(jsonlite::fromJSON(jsonlite::toJSON(text, auto_unbox = TRUE, digits = NA)))
   start <- Sys.time()

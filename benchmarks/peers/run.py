@@ -1,11 +1,13 @@
-"""Times one Python peer in its own process: run.py PEER PROCEDURE < request bodies > seconds and p-values."""
+"""Times one Python peer in its own process: run.py PEER PROCEDURE SECONDS < request bodies > seconds and p-values."""
 
 import json
+import signal
 import sys
 import time
 
 import exact_tests
-from scipy import stats
+import fexact
+import numpy as np
 
 
 def fisher(table):
@@ -26,6 +28,8 @@ def safety_table(body):
 
 
 def scipy_fisher(body):
+    from scipy import stats
+
     stats.contingency.odds_ratio(body["table"]).confidence_interval()
     return [stats.fisher_exact(body["table"]).pvalue]
 
@@ -41,12 +45,15 @@ PEERS = {
     ("exact-tests", "screen"): lambda body: [fisher(table) for table in body["tables"]],
     ("exact-tests", "batch"): lambda body: [fisher(item["table"]) for item in body["requests"]],
     ("exact-tests", "safety-table"): safety_table,
+    ("exact-tests", "contingency"): lambda body: [exact_tests.fisher_exact(body["table"])],
+    ("fexact", "contingency"): lambda body: [fexact.fexact(np.array(body["table"]), workspace=2 * 10**8)],
     ("SciPy", "two-by-two"): scipy_fisher,
 }
 
 if __name__ == "__main__":
     peer = PEERS[sys.argv[1], sys.argv[2]]
     for body in json.load(sys.stdin):
+        signal.setitimer(signal.ITIMER_REAL, float(sys.argv[3]))
         start = time.perf_counter()
         p_values = peer(body)
         print(json.dumps({"seconds": time.perf_counter() - start, "p_values": p_values}), flush=True)

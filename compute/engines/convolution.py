@@ -20,6 +20,15 @@ class Series(NamedTuple):
     weights: Floats
 
 
+class Bulk(NamedTuple):
+    """Nearly all of a distribution at one tilt. The weight of t is C(t) e^{tilt (t − centre) − log_scale}."""
+
+    series: Series
+    lost: float  # A bound on the weight dropped.
+    log_scale: float
+    centre: int  # Near the values, so that `log_scale` is small and keeps its digits.
+
+
 class Terms(NamedTuple):
     """Term i is the slice starts[i]:stops[i] of a series, with shifts[i] added and its weights times factors[i]."""
 
@@ -84,7 +93,7 @@ def shelve(shelf: Shelf, index: int, series: Series, dials: Floats) -> Shelf:
 
 
 @kernel
-def _add_scaled(source: Floats, factor: float, target: Floats) -> None:
+def add_scaled(source: Floats, factor: float, target: Floats) -> None:
     for index in range(len(source)):
         target[index] += factor * source[index]
 
@@ -97,7 +106,7 @@ def _add_densely(source: Series, terms: Terms, count: int, lowest: int, sums: Se
         start, stop, factor = terms.starts[term], terms.stops[term], terms.factors[term]
         shift = terms.shifts[term] - lowest
         if stop - start > 3 and source.values[stop - 1] - source.values[start] == stop - 1 - start:
-            _add_scaled(source.weights[start:stop], factor, sums.weights[source.values[start] + shift :])
+            add_scaled(source.weights[start:stop], factor, sums.weights[source.values[start] + shift :])
         else:
             for index in range(start, stop):
                 sums.weights[source.values[index] + shift] += factor * source.weights[index]

@@ -16,6 +16,7 @@ import numpy as np
 
 from compute.budget import afford, overdrawn
 from compute.engines.convolution import (
+    Bulk,
     Series,
     Shelf,
     add_terms,
@@ -117,7 +118,7 @@ def _add_group(
 
 
 @allocating_kernel
-def _one_stratum(groups: Groups, tilt: float, floor: float, dials: Floats) -> tuple[Series, float, float]:
+def _one_stratum(groups: Groups, tilt: float, floor: float, dials: Floats) -> Bulk:
     count, drawn = len(groups.sizes), groups.anchors.sum()
     null_intercept = math.log(drawn / (groups.sizes.sum() - drawn))
     pivot = _pivot(groups, tilt)
@@ -125,19 +126,20 @@ def _one_stratum(groups: Groups, tilt: float, floor: float, dials: Floats) -> tu
     # From the last group back: its own count, and the total count of the groups after it.
     own, after = empty_shelf(count), empty_shelf(count)
     total = Series(np.zeros(1, np.int64), np.ones(1))
-    lost = log_unit = 0.0
+    lost, log_scale, centre = 0.0, 0.0, 0
     for back in range(count):
         group = count - 1 - back
         anchor = float(groups.anchors[group])
         urn = Urn(anchor, groups.sizes[group] - anchor, 1.0, 1.0, 1.0, 1.0, 0.0)
         log_odds = intercept + tilt * (groups.scores[group] - pivot)
-        counts, dropped, log_total = urn_bulk(urn, null_intercept, log_odds, floor, dials)
+        counts, dropped, own_scale, shift = urn_bulk(urn, null_intercept, log_odds, floor, dials)
         own, after = shelve(own, back, counts, dials), shelve(after, back, total, dials)
         total, trimmed = convolve(total, counts, floor, dials)
         if overdrawn(dials):
-            return empty_series(), 0.0, 0.0
+            return Bulk(empty_series(), 0.0, 0.0, 0)
         lost += dropped + trimmed
-        log_unit += log_total
+        log_scale += own_scale + (intercept - null_intercept) * shift
+        centre += (groups.scores[group] - pivot) * shift
     chance = _weight_of(total, 0)
     table = _Table(Shelf(np.zeros(1, np.int64), np.full(1, 1 / chance), np.arange(2)), 0, np.full(1, 1 / chance))
     lost /= chance
@@ -145,27 +147,21 @@ def _one_stratum(groups: Groups, tilt: float, floor: float, dials: Floats) -> tu
         back = count - 1 - group
         table, dropped = _add_group(table, shelved(own, back), groups.scores[group], shelved(after, back), floor, dials)
         if overdrawn(dials):
-            return empty_series(), 0.0, 0.0
+            return Bulk(empty_series(), 0.0, 0.0, 0)
         lost += dropped
-    return shelved(table.rows, 0), lost, log_unit + math.log(chance)
+    return Bulk(shelved(table.rows, 0), lost, log_scale + math.log(chance), centre)
 
 
 @allocating_kernel
-def sum_of_scores(
-    groups: Groups, bounds: Ints, tilt: float, floor: float, dials: Floats
-) -> tuple[Series, float, float]:
-    """The distribution at `tilt` over strata, where stratum i has the groups bounds[i]:bounds[i + 1].
-
-    Also gives the probability dropped, and the log of the total weight that was divided out.
-    """
+def sum_of_scores(groups: Groups, bounds: Ints, tilt: float, floor: float, dials: Floats) -> Bulk:
+    """The distribution at `tilt` over strata, where stratum i has the groups bounds[i]:bounds[i + 1]."""
     shelf = empty_shelf(len(bounds) - 1)
-    lost = log_unit = 0.0
+    lost, log_scale, centre = 0.0, 0.0, 0
     for stratum in range(len(bounds) - 1):
         start, stop = bounds[stratum], bounds[stratum + 1]
         own = Groups(groups.scores[start:stop], groups.sizes[start:stop], groups.anchors[start:stop])
-        series, dropped, log_total = _one_stratum(own, tilt, floor, dials)
-        shelf = shelve(shelf, stratum, series, dials)
-        lost += dropped
-        log_unit += log_total
+        bulk = _one_stratum(own, tilt, floor, dials)
+        shelf = shelve(shelf, stratum, bulk.series, dials)
+        lost, log_scale, centre = lost + bulk.lost, log_scale + bulk.log_scale, centre + bulk.centre
     series, dropped = convolve_all(shelf, floor, dials)
-    return series, lost + dropped, log_unit
+    return Bulk(series, lost + dropped, log_scale, centre)

@@ -34,7 +34,7 @@ def deviance(observed: float, expected: float, excess: float) -> float:
 
 
 @kernel
-def _stirling_error(x: float) -> float:
+def stirling_error(x: float) -> float:
     """log Γ(x) less Stirling's formula, for a whole number x > 0."""
     if x < 16:
         return float(_FIRST_ERRORS[int(x) - 1])
@@ -48,7 +48,7 @@ def _bend(count: float, j: float) -> float:
     if j == 0:
         return 0.0
     before, after = count + 1, count + j + 1
-    stirling = _stirling_error(after) - _stirling_error(before)
+    stirling = stirling_error(after) - stirling_error(before)
     return deviance(after, before, j) - 0.5 * math.log(after / before) + stirling
 
 

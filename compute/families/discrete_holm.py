@@ -67,7 +67,7 @@ def _steps(cells: Ints, ordering: int, thresholds: Floats, places: Ints, floor: 
     for table in range(len(places) - 1, -1, -1):
         urn = table_urn(cells, table)
         urn = move(urn, mode(urn, 1.0))
-        series, _, _ = urn_bulk(urn, 0.0, 0.0, floor, dials)
+        series = urn_bulk(urn, 0.0, 0.0, floor, dials).series
         if not afford(dials, len(series.values) * (10 + 3 * math.log2(len(tree))), 25.0 * len(series.values)):
             break
         values, _, keys, marks, at = blank_outcomes(series.values, -series.values[0])
@@ -84,9 +84,8 @@ def discrete_holm(tables: Ints, p_values: Floats, ordering: int, budget: Budget)
     thresholds, places = np.unique(p_values[order], return_inverse=True)
     # Outcomes far less likely than the smallest p-value cannot add to any step.
     floor = 1e-18 * thresholds[thresholds > 0].min(initial=1.0)
-    meter = Meter(budget)
-    sums = _steps(tables[order].ravel(), ordering, thresholds, places, floor, meter.dials)
-    meter.settle()
+    with Meter(budget) as dials:
+        sums = _steps(tables[order].ravel(), ordering, thresholds, places, floor, dials)
     adjusted = np.empty(len(order))
     # A test with the one p-value 1 has 1 as its step.
     adjusted[order] = np.minimum(np.maximum.accumulate(np.where(p_values[order] == 1, 1.0, sums)), 1.0)

@@ -87,9 +87,8 @@ def test_each(tables: Ints, ordering: int, level: Level, budget: Budget) -> Find
     """`tables` has a row of four cells for each table."""
     budget.misses += 1
     found = Findings(*np.full((5, len(tables)), math.nan))
-    meter = Meter(budget)
-    _loop(tables.ravel(), ordering, level, found, meter.dials)
-    meter.settle()
+    with Meter(budget) as dials:
+        _loop(tables.ravel(), ordering, level, found, dials)
     left = np.flatnonzero(np.isnan(found.p_value))
     if len(left):
         distinct, which = np.unique(tables[left], axis=0, return_inverse=True)

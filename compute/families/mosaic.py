@@ -18,8 +18,8 @@ _FAR = 1e4
 
 
 @allocating_kernel
-def _overlay(base: Distribution, piece: Distribution, log_unit: float, origin: int) -> Distribution:
-    """The union, at the base's tilt. At `origin`, the piece's weights are worth e^log_unit of the base's."""
+def _overlay(base: Distribution, piece: Distribution, log_unit: float, centre: int) -> Distribution:
+    """The union, at the base's tilt. At `centre`, the piece's weights are worth e^log_unit of the base's."""
     count, other = len(base.values), len(piece.values)
     values, logs = np.empty(count + other, np.int64), np.full(count + other, -math.inf)
     left = right = size = at = 0
@@ -31,14 +31,26 @@ def _overlay(base: Distribution, piece: Distribution, log_unit: float, origin: i
             left += 1
         if right < other and piece.values[right] == value:
             logs[size] = max(
-                logs[size], piece.log_weights[right] + log_unit + (base.tilt - piece.tilt) * (value - origin)
+                logs[size], piece.log_weights[right] + log_unit + (base.tilt - piece.tilt) * (value - centre)
             )
             right += 1
-        if value == origin:
+        if value == base.values[base.at]:
             at = size
         values[size] = value
         size += 1
     return Distribution(values[:size], logs[:size], base.tilt, at)
+
+
+def _log_unit(piece: Piece, base: Piece) -> float:
+    """What to add to the piece's log weight at its centre, to make it the base's there."""
+    if abs(base.log_scale) > _FAR:
+        # The scales have lost digits. A value that both pieces hold accurately gives the same number without them.
+        shared, mine, theirs = np.intersect1d(piece.values, base.values, assume_unique=True, return_indices=True)
+        trust = np.minimum(piece.log_weights[mine] - piece.log_lost, base.log_weights[theirs] - base.log_lost)
+        if len(shared) and trust[best := trust.argmax()] > 23:
+            gap = base.log_weights[theirs[best]] - piece.log_weights[mine[best]]
+            return float(gap + (piece.tilt - base.tilt) * (shared[best] - piece.centre))
+    return piece.log_scale - base.log_scale + base.tilt * (piece.centre - base.centre)
 
 
 class Mosaic:
@@ -50,29 +62,25 @@ class Mosaic:
         """A `local` mosaic keeps its accuracy around the observed value, and any other around the null mean."""
         self._observed, self._support = observed, support
         nearest = min(pieces, key=lambda piece: abs(observed - piece.mean) / (piece.deviation + 0.5))
-        base = nearest if local and abs(self._log_unit(nearest, pieces[0])) > _FAR else pieces[0]
-        self._units = [(piece, self._log_unit(piece, base)) for piece in pieces]
+        depth = nearest.log_scale - pieces[0].log_scale - nearest.tilt * (observed - nearest.centre)
+        base = nearest if local and abs(depth) > _FAR else pieces[0]
+        self._units = [(piece, _log_unit(piece, base)) for piece in pieces]
         self.distribution = Distribution(np.array([observed]), np.array([-math.inf]), base.tilt, 0)
         for piece, log_unit in self._units:
             size = len(piece.values) + len(self.distribution.values)
             budget.charge(10_000 + 8 * size, 32 * size)
             own = Distribution(piece.values, piece.log_weights, piece.tilt, 0)
-            self.distribution = _overlay(self.distribution, own, log_unit, observed)
-
-    def _log_unit(self, piece: Piece, base: Piece) -> float:
-        """The log of the piece's total weight over the base's, with the tilts applied about the observed value."""
-        if abs(base.log_scale) + abs(base.tilt * self._observed) > _FAR:
-            # The scales have lost digits. A value that both pieces hold accurately gives the same number without them.
-            shared, mine, theirs = np.intersect1d(piece.values, base.values, assume_unique=True, return_indices=True)
-            trust = np.minimum(piece.log_weights[mine] - piece.log_lost, base.log_weights[theirs] - base.log_lost)
-            if len(shared) and trust[best := trust.argmax()] > 23:
-                gap = base.log_weights[theirs[best]] - piece.log_weights[mine[best]]
-                return float(gap + (piece.tilt - base.tilt) * (shared[best] - self._observed))
-        return piece.log_scale - base.log_scale - (piece.tilt - base.tilt) * self._observed
+            self.distribution = _overlay(self.distribution, own, log_unit, piece.centre)
 
     def log_lost_at(self, tilt: float) -> float:
         """A bound on all the missing weight at this tilt, on the distribution's scale."""
-        known = [(piece.tilt, piece.log_lost + log_unit) for piece, log_unit in self._units]
+        known = [
+            (
+                piece.tilt,
+                piece.log_lost + log_unit + (piece.tilt - self.distribution.tilt) * (piece.centre - self._observed),
+            )
+            for piece, log_unit in self._units
+        ]
         low, high = (end - self._observed for end in self._support)
         bounds = [lost + (tilt - at) * (high if tilt > at else low) for at, lost in known]
         for left, left_lost in known:
@@ -84,7 +92,7 @@ class Mosaic:
     def log_lost_beyond(self, value: int, direction: int) -> float:
         """A bound on the missing null probability at this value and, unless `direction` is 0, past it on that side."""
         return min(
-            piece.log_lost + log_unit - piece.tilt * (value - self._observed)
+            piece.log_lost + log_unit - piece.tilt * (value - piece.centre)
             for piece, log_unit in self._units
             if piece.tilt * direction >= 0
         )

@@ -15,7 +15,7 @@ import numpy as np
 from compute import cache
 from compute.budget import Budget, Meter
 from compute.distribution import Distribution, Piece
-from compute.engines.convolution import Series
+from compute.engines.convolution import Bulk
 from compute.families.mosaic import Mosaic
 from compute.inference.estimates import Tilts, distribution_side, estimate_tilts
 from compute.inference.matching import matching_limits
@@ -45,8 +45,8 @@ class Engine(Protocol):
     log_concave: bool
     whole: bool  # Every weight fits a double, and enumerating them all is cheap.
 
-    def enumerate(self, tilt: float, floor: float, dials: Floats) -> tuple[Series, float, float]:
-        """Probabilities at the null's tilt plus `tilt`, the probability dropped, and the log of the unit."""
+    def enumerate(self, tilt: float, floor: float, dials: Floats) -> Bulk:
+        """At the null's tilt plus `tilt`."""
 
 
 class _Cached(NamedTuple):
@@ -94,7 +94,7 @@ class PiecewiseFamily:
             ):
                 self._cover(observed, 0, budget)
                 continue
-            budget.charge(100_000 + 150 * len(distribution.values))
+            budget.charge(30_000 + 120 * len(distribution.values))
             tilts = estimate_tilts(distribution, level, interval == "mid-p")
             if self._bracket(mosaic, tilts, level, budget):
                 continue
@@ -247,17 +247,19 @@ class PiecewiseFamily:
             self._pay_for(len(cached.piece.values), budget)
         else:
             floor = 0.0 if engine.whole else math.exp(-_DEPTHS[rung])
-            series, lost, log_unit = engine.enumerate(own_tilt, floor, meter.dials)
-            cost = meter.settle()
+            with meter as dials:
+                series, lost, log_scale, centre = engine.enumerate(own_tilt, floor, dials)
             self._pay_for(len(series.values), budget)
             # Products under the smallest double vanish uncounted.
-            cached = _Cached(Piece.of(*series, own_tilt, log_unit, lost + floor * 1e-5), *cost)
+            cached = _Cached(
+                Piece.of(*series, own_tilt, log_scale, centre, lost + floor * 1e-5), meter.steps, meter.memory
+            )
             cache.store(key, cached, 600 + engine.key_bytes + 16 * len(series.values))
         self._pieces[tilt] = cached.piece if self._sign > 0 else cached.piece.mirrored()
 
     @staticmethod
     def _pay_for(size: int, budget: Budget) -> None:
-        budget.charge(50_000 + 30 * size, 64 * size)
+        budget.charge(30_000 + 30 * size, 64 * size)
         # The piece, and its share of the latest mosaic.
         budget.hold(33 * size)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from compute.budget import TooMuchWorkError
-from compute.engines.convolution import Series
+from compute.engines.convolution import Bulk
 from compute.engines.subset_sums import Groups, sum_of_scores
 from compute.families.piecewise import LOG_WHOLE, PiecewiseFamily
 from compute.families.urn import ONE
@@ -96,9 +96,10 @@ class _Scores:
             log_tables += sum(math.log(min(size, drawn) + 1) for size in own[1:])
             rows += drawn * sum(min(size, drawn) for size in own[2:-1])
         cheap = log_tables < 10 or (rows + high - low) * (high - low) < 3e6
+        self.log_arrangements = log_arrangements
         self.whole = log_arrangements < LOG_WHOLE and cheap
 
-    def enumerate(self, tilt: float, floor: float, dials: Floats) -> tuple[Series, float, float]:
+    def enumerate(self, tilt: float, floor: float, dials: Floats) -> Bulk:
         return sum_of_scores(self._groups, self._bounds, tilt, floor, dials)
 
 
@@ -122,6 +123,9 @@ class ScoreFamily(PiecewiseFamily):
 
     def exact_mean(self) -> Fraction:
         return self._mean
+
+    def digits(self) -> int:
+        return int(self._scores.log_arrangements / math.log(10)) + 5
 
     def precise_weights(self, low: int, high: int, tally: Tally) -> Weights:
         weights = convolve((stratum.precise_weights(tally) for stratum in self._scores.strata), tally)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from compute.budget import Budget
-from compute.engines.convolution import Series
+from compute.engines.convolution import Bulk
 from compute.engines.strata import modes, strata_moments, sum_of_strata
 from compute.families.piecewise import LOG_WHOLE, PiecewiseFamily
 from compute.inference.ties import Tally, Weights, convolve, urn_weights
@@ -17,7 +17,7 @@ from compute.jit import Floats, Ints
 from compute.logs import log_ratio
 from compute.tables import determinants
 
-_MOVE = np.array([1, -1, -1, 1])
+MOVE = np.array([1, -1, -1, 1])
 
 
 class _Strata:
@@ -31,24 +31,30 @@ class _Strata:
         self.lowest = np.column_stack([np.zeros_like(ranges), ranges, ranges + other, diagonal])
         self.null_odds, self._null_tilt = null_odds, log_ratio(*null_odds.as_integer_ratio())
         self.shifts = modes(self.lowest.ravel(), float(null_odds))
-        self._anchors = (self.lowest + np.outer(self.shifts, _MOVE)).ravel()
+        self._anchors = (self.lowest + np.outer(self.shifts, MOVE)).ravel()
         self.key, self.key_bytes = ("strata", shapes.tobytes(), null_odds), shapes.nbytes
         span = int(ranges.sum())
         self.support = (-int(self.shifts.sum()), span - int(self.shifts.sum()))
         self.largest_variance = span / 4
-        self.whole = span <= 1000
-        if self.whole:
-            n = 2 * ranges + other + diagonal
-            arrangements = (gammaln(n + 1) - gammaln(ranges + 1) - gammaln(n - ranges + 1)).sum()
-            self.whole = arrangements + span * abs(self._null_tilt) < LOG_WHOLE
-        budget.charge(100_000 + 300 * len(shapes))
+        n = 2 * ranges + other + diagonal
+        self.log_arrangements = float((gammaln(n + 1) - gammaln(ranges + 1) - gammaln(n - ranges + 1)).sum())
+        self.whole = self.log_arrangements + span * abs(self._null_tilt) < LOG_WHOLE
+        budget.charge(40_000 + 300 * len(shapes))
 
-    def enumerate(self, tilt: float, floor: float, dials: Floats) -> tuple[Series, float, float]:
+    def enumerate(self, tilt: float, floor: float, dials: Floats) -> Bulk:
         return sum_of_strata(self._anchors, self._null_tilt, tilt, floor, dials)
 
 
 def _in_order(shapes: Ints) -> Ints:
     return np.asarray(shapes[np.lexsort(shapes.T[::-1])])
+
+
+def canonical_strata(tables: Ints) -> tuple[Ints, int]:
+    """The tables, each turned so that a ≤ d and b ≤ c, in order; and −1 if all of them were mirrored, else 1."""
+    straight = np.sort(tables[:, [[0, 3], [1, 2]]], axis=2).reshape(-1, 4)[:, [0, 2, 3, 1]]
+    straight, swapped = _in_order(straight), _in_order(straight[:, [1, 0, 3, 2]])
+    chosen, sign = (straight, 1) if straight.tobytes() <= swapped.tobytes() else (swapped, -1)
+    return np.ascontiguousarray(chosen), sign
 
 
 class StrataFamily(PiecewiseFamily):
@@ -71,7 +77,7 @@ class StrataFamily(PiecewiseFamily):
             variance = float(((a + b) / n * (c + d) * ((a + c) / n) * (b + d) / (n - 1)).sum())
             self.null_mean = float(((a + b) / n * (a + c)).sum())
         else:
-            budget.charge(40 * float(np.sqrt(shapes[:, 0]).sum()))
+            budget.charge(10 * float(np.sqrt(shapes[:, 0]).sum()))
             shift, excess, variance = strata_moments(tables.ravel(), float(null_odds))
             offset, self.null_mean = shift + excess, int(a.sum()) + shift + excess
         super().__init__(self._strata, sign, observed, log_ratio(*null_odds.as_integer_ratio()), offset, variance)
@@ -86,6 +92,10 @@ class StrataFamily(PiecewiseFamily):
         for a, b, c, d in self._tables.tolist():
             by_size[a + b + c + d] += b * c - a * d
         return sum((Fraction(excess, n) for n, excess in by_size.items()), Fraction(self._observed))
+
+    def digits(self) -> int:
+        scale = math.log10(max(self._strata.null_odds.as_integer_ratio()))
+        return int(self._strata.log_arrangements / math.log(10) + self.size * scale + math.log10(self.size)) + 5
 
     def precise_weights(self, low: int, high: int, tally: Tally) -> Weights:
         strata = self._strata

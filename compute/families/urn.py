@@ -141,6 +141,10 @@ class UrnFamily:
         a, b, c, d = self._cells
         return Fraction(b * c - a * d, a + b + c + d) if self._central else None
 
+    def digits(self) -> int:
+        # An urn's weights can have billions of digits. Those that differ have no cause to share more than a few dozen.
+        return 60 + len(str(self._odds))
+
     def precise_weights(self, low: int, high: int, tally: Tally) -> Weights:
         low, high = max(low, -self._below), min(high, self._above)
         return dict(enumerate(urn_weights(self._moved(low), self._odds, high - low + 1, tally), low))

@@ -7,13 +7,15 @@ from typing import NamedTuple, Protocol
 from compute.asymptotic import z_test
 from compute.budget import Budget, TooMuchWorkError
 from compute.inference.estimates import Tilts
-from compute.inference.ordering import BLAKER, DISTANCE, PROBABILITY, ordering_of
+from compute.inference.method import exact_block, insists, not_enumerated
+from compute.inference.ordering import BLAKER, CENTRAL, DISTANCE, PROBABILITY, ordering_of
 from compute.inference.plot import plot
-from compute.inference.tails import Tails, Test, final_test
+from compute.inference.tails import Test, final_test, log_lower_bound
 from compute.inference.ties import Exactly
+from compute.jit import Floats
 from compute.logs import exp
 from compute.options import Interval, Level, Options, level_of
-from compute.results import Estimate, Exact, Note, Result, Statistic
+from compute.results import Estimate, Exact, Note, Plot, Result, Statistic
 
 _INTERVALS = {"central": "central exact interval", "mid-p": "mid-p interval", "matching": "matching exact interval"}
 _DEGENERATE = "The margins allow only one outcome, so the data say nothing about the hypothesis."
@@ -22,7 +24,6 @@ _USE_MATCHING = 'For the interval that inverts this test, use interval: "matchin
 _HAS_GAP = (
     'With interval: "matching" this means that the null value lies in a gap between values that are not rejected.'
 )
-_PAST_LIMIT = "The exact results that are null would take more than the work limit. The others stand."
 _EMPTY = "The test rejects every value of the parameter at this level, so the matching interval is empty."
 
 
@@ -103,27 +104,29 @@ def analyse(
     options: Options,
     budget: Budget,
     *,
-    unit: float = 1,
+    value_of: Callable[[Floats], Floats] | None = None,
     insist: bool = False,
 ) -> Result:
-    """The exact test, the urn test and the exact estimate. `unit` is the statistic's rise per step of the family.
+    """The exact test, the urn test and the exact estimate. `value_of` gives T from steps past the observed value.
 
     What is past the work limit is left null, unless the request's method or `insist` says to refuse it.
     """
     level, interval, ordering = plan(options)
-    tails = tilts = points = None
+    exact, tilts, points = exact_block("unavailable"), None, None
     try:
-        test = final_test(family.test(ordering, budget), ordering, family, budget)
-        points = plot(test, statistic["value"], unit, budget) if options.include_distribution else None
-        # The distribution can be large, and the estimates may need the room.
-        tails = test.tails
-        del test
+        exact, points = _test(family, ordering, statistic, value_of, options, budget)
+        if exact["method"] != "enumeration" and insists(options):
+            raise budget.refusal()
         tilts = family.tilts(level, interval, ordering, budget) if family.size > 1 else None
-        notes = _notes(tails, tilts, family.null_tilt, level, interval)
+        notes = _notes(exact["p_value"] or 0.0, tilts, family.null_tilt, level, interval)
+        if exact["method"] != "enumeration":
+            notes.append(not_enumerated(exact["method"]))
     except TooMuchWorkError:
-        if insist or options.method == "exact":
+        if insist or insists(options):
             raise
-        notes = [{"code": "not-enumerated", "message": _PAST_LIMIT}]
+        notes = [not_enumerated("unavailable")]
+    if options.alternative == "two-sided":
+        exact["two_sided"] = options.two_sided
     estimates = {parameter.name: exact_estimate(tilts, parameter, level, interval)}
     if parameter.median_name:
         estimates[parameter.median_name] = {
@@ -139,7 +142,7 @@ def analyse(
         "alternative": options.alternative,
         "null_value": parameter.null_value,
         "statistic": statistic,
-        "exact": _exact(tails, family.size == 1, options),
+        "exact": exact,
         "asymptotic": z_test("urn", -family.null_offset, family.null_variance, options.alternative),
         "other_asymptotic": {},
         "estimates": estimates,
@@ -150,30 +153,43 @@ def analyse(
     return result
 
 
-def _exact(tails: Tails | None, degenerate: bool, options: Options) -> Exact:
-    p_value, log_p_value, mid_p_value, less, greater, point = tails or (None,) * 6
-    return {
-        "method": "enumeration" if tails else "unavailable",
-        "two_sided": options.two_sided if options.alternative == "two-sided" else None,
-        "p_value": p_value,
-        "log10_p_value": None if log_p_value is None else log_p_value / math.log(10),
-        "mid_p_value": 1.0 if degenerate else mid_p_value,
-        "p_less": less,
-        "p_greater": greater,
-        "point_probability": point,
-        "p_value_bounds": None,
-    }
+def _test(
+    family: Family,
+    ordering: int,
+    statistic: Statistic,
+    value_of: Callable[[Floats], Floats] | None,
+    options: Options,
+    budget: Budget,
+) -> tuple[Exact, Plot | None]:
+    test = final_test(family.test(ordering, budget), ordering, family, budget)
+    p_value, log_p_value, mid_p_value, less, greater, point, _ = test.tails
+    exact = exact_block("bounded" if test.doubts else "enumeration", log_p_value)
+    exact["p_value"], exact["p_less"], exact["p_greater"], exact["point_probability"] = p_value, less, greater, point
+    if test.doubts:
+        exact["p_value_bounds"] = math.exp(log_lower_bound(test, ordering, budget)), p_value
+    else:
+        exact["mid_p_value"] = mid_p_value if family.size > 1 else 1.0
+    if not options.include_distribution:
+        return exact, None
+    if ordering == CENTRAL:
+        # The central p-value needs one tail, and its plot both. The two rules order outcomes alike.
+        test = final_test(family.test(BLAKER, budget), BLAKER, family, budget)
+    return exact, plot(test, value_of or (lambda steps: steps + (statistic["value"] or 0)), budget)
 
 
-def _notes(tails: Tails, tilts: Tilts | None, null_tilt: float, level: Level, interval: Interval) -> list[Note]:
+def degenerate_note() -> Note:
+    return {"code": "degenerate", "message": _DEGENERATE}
+
+
+def _notes(p_value: float, tilts: Tilts | None, null_tilt: float, level: Level, interval: Interval) -> list[Note]:
     if tilts is None:
-        return [{"code": "degenerate", "message": _DEGENERATE}]
+        return [degenerate_note()]
     if math.isnan(tilts.lower):
         return [{"code": "empty-interval", "message": _EMPTY}]
     # A p-value equal to the level rejects, and puts a limit on the null value. Rounding may move either a little.
-    rejects = tails.p_value <= level.alpha * (1 + 1e-12)
+    rejects = p_value <= level.alpha * (1 + 1e-12)
     depth = min(null_tilt - tilts.lower, tilts.upper - null_tilt)
-    if abs(depth) <= 1e-9 * min(1, tilts.upper - tilts.lower) or rejects == (depth < 0):
+    if level.confidence < 1e-9 or abs(depth) <= 1e-9 * min(1, tilts.upper - tilts.lower) or rejects == (depth < 0):
         return []
     return [
         {

@@ -87,8 +87,9 @@ def matching_limits(
     distribution: Distribution, ordering: int, alpha: float, resolution: float, budget: Budget
 ) -> tuple[float, float]:
     """Each limit is at most `resolution` too wide. Both are NaN if every tilt is rejected."""
-    meter = Meter(budget)
-    lower = _lower_limit(distribution, ordering, alpha, resolution, meter.dials)
-    upper = -_lower_limit(distribution.mirrored(), ordering, alpha, resolution, meter.dials)
-    meter.settle()
+    # Any nearer to 1, rounding would decide. The p-value leaves 1 by a jump, so the limits are the same.
+    alpha = min(alpha, 1 - 1e-9)
+    with Meter(budget) as dials:
+        lower = _lower_limit(distribution, ordering, alpha, resolution, dials)
+        upper = -_lower_limit(distribution.mirrored(), ordering, alpha, resolution, dials)
     return lower, upper

@@ -1,19 +1,24 @@
 """The null distribution as points to plot."""
 
+from collections.abc import Callable
+
 import numpy as np
+from numpy.typing import NDArray
 
 from compute.budget import Budget
 from compute.inference.ordering import OUTSIDE
 from compute.inference.tails import Test
+from compute.jit import Floats, Ints
 from compute.results import Plot
 
 MAX_POINTS = 2000
+_SAMPLED_BINS = 200
 # Outcomes at either end that are less likely than this share of the mode are gathered into one bin.
 _NEGLIGIBLE = 1e-12
 
 
-def plot(test: Test, observed: float, unit: float, budget: Budget) -> Plot:
-    """T is `observed` at the observed value, and rises by `unit` a step."""
+def plot(test: Test, value_of: Callable[[Floats], Floats], budget: Budget) -> Plot:
+    """`value_of` gives T from the number of steps past the observed value."""
     values, log_weights, tilt, at = test.distribution
     budget.charge(200_000 + 40 * len(values), 57 * len(values))
     steps = (values - values[at]).astype(np.float64)
@@ -32,14 +37,15 @@ def plot(test: Test, observed: float, unit: float, budget: Budget) -> Plot:
         order = np.argsort(centres, kind="stable")
         steps, weights, in_tail = centres[order], masses[used][order], used[order] % 2 == 1
     return {
-        "values": (observed + unit * steps).tolist(),
+        "values": value_of(steps).tolist(),
         "probabilities": (weights / weights.sum()).tolist(),
         "in_tail": in_tail.tolist(),
         "binned": binned,
+        "sampled": False,
     }
 
 
-def _bins(steps: np.ndarray, visible: np.ndarray) -> np.ndarray:
+def _bins(steps: Floats, visible: NDArray[np.bool_]) -> Ints:
     """Each value's bin: 0 left of the visible values, then a bin per value or per equal range, then one more."""
     first, last = int(visible.argmax()), len(visible) - 1 - int(visible[::-1].argmax())
     if last - first + 1 <= MAX_POINTS - 4:
@@ -47,3 +53,22 @@ def _bins(steps: np.ndarray, visible: np.ndarray) -> np.ndarray:
     count = MAX_POINTS // 2 - 2
     width = (steps[last] - steps[first]) // count + 1
     return np.asarray(np.clip((steps - steps[first]) // width + 1, 0, count + 1), dtype=np.int64)
+
+
+def sampled_plot(draws: Floats, in_tail: NDArray[np.bool_]) -> Plot:
+    order = np.argsort(draws, kind="stable")
+    draws, in_tail = draws[order], in_tail[order]
+    # Draws that differ by rounding alone are one value.
+    fresh = np.diff(draws, prepend=-np.inf) > 1e-11 * (1 + np.abs(draws))
+    binned = bool(fresh.sum() >= MAX_POINTS)
+    if binned:
+        fresh = np.diff((draws - draws[0]) // (np.ptp(draws) / _SAMPLED_BINS), prepend=-1) > 0
+    starts = np.flatnonzero(fresh | np.diff(in_tail, prepend=in_tail[0]))
+    counts = np.diff(starts, append=len(draws))
+    return {
+        "values": (np.add.reduceat(draws, starts) / counts if binned else draws[starts]).tolist(),
+        "probabilities": (counts / len(draws)).tolist(),
+        "in_tail": in_tail[starts].tolist(),
+        "binned": binned,
+        "sampled": True,
+    }

@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from compute.budget import Budget
 from compute.distribution import Distribution, largest_log_weight, log_weight, weigh
 from compute.inference.ordering import (
@@ -10,8 +12,10 @@ from compute.inference.ordering import (
     CENTRAL,
     DISTANCE,
     DOUBT,
+    DOUBTFUL,
     OUTSIDE,
     PROBABILITY,
+    TIED,
     Outcomes,
     blank_outcomes,
     mark,
@@ -30,6 +34,7 @@ class Tails(NamedTuple):
     less: float
     greater: float
     point: float
+    tied: float  # The probability of the observed outcome and of those that tie with it.
 
 
 class Test(NamedTuple):
@@ -52,6 +57,7 @@ def sum_tails(outcomes: Outcomes, ordering: int) -> Tails:
     if ordering == CENTRAL:
         p_value = min(1.0, 2 * (min(below, above) + point) / total)
         mid_p_value = min(1.0, (2 * min(below, above) + point) / total)
+        tied = point
     else:
         outside = beyond = tied = 0.0
         for index in range(len(weights)):
@@ -65,7 +71,13 @@ def sum_tails(outcomes: Outcomes, ordering: int) -> Tails:
         p_value = (beyond + tied) / (beyond + tied + outside)
         mid_p_value = (beyond + tied / 2) / (beyond + tied + outside)
     return Tails(
-        p_value, math.log(p_value), mid_p_value, (below + point) / total, (point + above) / total, point / total
+        p_value,
+        math.log(p_value),
+        mid_p_value,
+        (below + point) / total,
+        (point + above) / total,
+        point / total,
+        tied / total,
     )
 
 
@@ -93,7 +105,7 @@ def _tails(distribution: Distribution, tilt: float, outcomes: Outcomes, ordering
     if ordering == CENTRAL:
         start, stop, factor = (0, at + 1, 2.0) if tails.less < tails.greater else (at, size, 2.0)
     log_p_value = _log_sum(distribution, tilt, outcomes.marks, start, stop) + math.log(factor) - log_total
-    return Tails(tails.p_value, log_p_value, tails.mid_p_value, tails.less, tails.greater, tails.point)
+    return Tails(tails.p_value, log_p_value, tails.mid_p_value, tails.less, tails.greater, tails.point, tails.tied)
 
 
 @kernel
@@ -147,9 +159,24 @@ def draft_test(
 
 
 def final_test(draft: Test, ordering: int, exactly: Exactly, budget: Budget) -> Test:
-    """The test with its doubtful outcomes decided."""
-    _, distribution, tilt, marks, doubts, complete = draft
-    if not doubts or not settle(distribution, marks, ordering, exactly, budget):
+    """The test with its doubtful outcomes decided, but for any that are out of reach."""
+    tails, distribution, tilt, marks, doubts, complete = draft
+    if not doubts:
         return draft
-    budget.charge(15 * len(marks))
-    return Test(_retest(distribution, tilt, marks, ordering), distribution, tilt, marks, 0, complete)
+
+    def matters() -> bool:
+        return log_lower_bound(draft, ordering, budget) < tails.log_p_value - 1e-11
+
+    before = np.count_nonzero(marks >= TIED)
+    settle(distribution, marks, ordering, -1 if tails.less < tails.greater else 1, matters, exactly, budget)
+    if np.count_nonzero(marks >= TIED) != before:
+        budget.charge(15 * len(marks))
+        tails = _retest(distribution, tilt, marks, ordering)
+    return Test(tails, distribution, tilt, marks, int(np.count_nonzero(marks == DOUBTFUL)), complete)
+
+
+def log_lower_bound(test: Test, ordering: int, budget: Budget) -> float:
+    """The log of the p-value if no doubtful outcome is in the tail."""
+    budget.charge(20 * len(test.marks))
+    marks = np.where(test.marks == DOUBTFUL, np.int8(OUTSIDE), test.marks)
+    return _retest(test.distribution, test.null_tilt, marks, ordering).log_p_value

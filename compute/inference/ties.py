@@ -4,13 +4,17 @@ Doubles order all but the outcomes within `DOUBT` of the observed one. Each of t
 that applies:
 
 1. A symmetric distribution: the mirror image of the observed value ties with it.
-2. The distance rule: the mean is a fraction, and the comparison is exact.
-3. The weights are computed again in 80 digits, and tie if they agree to 60.
-4. Where that would take over `MAX_OPERATIONS`, the outcome counts as tied, which can only raise the p-value.
+2. Blaker's rule: a value further out on the observed side has the smaller tail.
+3. The distance rule: the mean is a fraction, and the comparison is exact.
+4. Outcomes too unlikely to move the p-value's eleventh digit count as tied.
+5. The weights are computed again, in enough digits to tell any two apart.
+
+Where that would take over `MAX_OPERATIONS` the outcome stays doubtful, and the p-value has bounds.
 """
 
+import contextlib
 import decimal
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 from fractions import Fraction
 from typing import Protocol
@@ -19,13 +23,13 @@ import numpy as np
 
 from compute.budget import Budget
 from compute.distribution import Distribution
-from compute.inference.ordering import BEYOND, DISTANCE, DOUBTFUL, OUTSIDE, PROBABILITY, TIED
+from compute.inference.ordering import BEYOND, BLAKER, CENTRAL, DISTANCE, DOUBTFUL, OUTSIDE, PROBABILITY, TIED
 from compute.jit import Marks
 
-MAX_OPERATIONS = 1_000_000
-_STEPS_PER_OPERATION = 500
-_CONTEXT = decimal.Context(prec=80, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)
-_AGREEMENT = Decimal("1e-60")
+MAX_OPERATIONS = 3_000_000
+_STEPS_PER_OPERATION = 400
+# Digits carried beyond those that must agree.
+_GUARD = 20
 
 Weights = dict[int, Decimal]
 
@@ -37,11 +41,12 @@ class OutOfReachError(Exception):
 class Tally:
     """Counts operations on precise numbers before they are done."""
 
-    def __init__(self, budget: Budget) -> None:
+    def __init__(self, digits: int, budget: Budget) -> None:
         self._budget = budget
-        self._operations = 0
+        self._operations, self._weight = 0.0, 1 + (digits / 400) ** 2
 
-    def add(self, operations: int) -> None:
+    def add(self, count: int) -> None:
+        operations = count * self._weight // 1
         self._operations += operations
         if self._operations > MAX_OPERATIONS:
             raise OutOfReachError
@@ -56,6 +61,9 @@ class Exactly(Protocol):
 
     def exact_mean(self) -> Fraction | None:
         """The mean, if it has a closed form."""
+
+    def digits(self) -> int:
+        """To how many digits two weights, or sums of them, can agree and yet differ."""
 
     def precise_weights(self, low: int, high: int, tally: Tally) -> Weights:
         """Weights in the current decimal context, for the values from `low` to `high` at least."""
@@ -85,30 +93,51 @@ def convolve(factors: Iterable[Weights], tally: Tally) -> Weights:
     return product
 
 
-def settle(distribution: Distribution, marks: Marks, ordering: int, exactly: Exactly, budget: Budget) -> bool:
-    """Replaces every doubtful mark, and says whether any of those outcomes turned out not to tie."""
+def settle(
+    distribution: Distribution,
+    marks: Marks,
+    ordering: int,
+    outward: int,
+    matters: Callable[[], bool],
+    exactly: Exactly,
+    budget: Budget,
+) -> None:
+    """Replaces the doubtful marks. `outward` is the side of the smaller tail; `matters` says whether those left do."""
     observed, mirror = int(distribution.values[distribution.at]), exactly.mirror()
     doubtful = np.flatnonzero(marks == DOUBTFUL)
     budget.charge(10_000 + 5_000 * len(doubtful))
-    marks[doubtful] = TIED
-    places = {value: index for index in doubtful if (value := int(distribution.values[index])) != mirror}
+    places = {}
+    for index, value in zip(doubtful, distribution.values[doubtful].tolist(), strict=True):
+        if value == mirror:
+            marks[index] = TIED
+        elif ordering in (BLAKER, CENTRAL) and (value - observed) * outward > 0:
+            marks[index] = BEYOND
+        else:
+            places[value] = index
     if not places:
-        return False
+        return
     if ordering == DISTANCE and (mean := exactly.exact_mean()) is not None:
-        verdicts = [_mark(abs(observed - mean) - abs(value - mean), 0) for value in places]
+        marks[list(places.values())] = [_mark(abs(observed - mean) - abs(value - mean), 0) for value in places]
+    elif ordering == CENTRAL or not matters():
+        marks[list(places.values())] = TIED
     else:
-        low, high = min(observed, *places), max(observed, *places)
-        if ordering != PROBABILITY:
-            # Sums need the weights that doubles could neglect.
-            low, high = 2 * int(distribution.values[0]) - high, 2 * int(distribution.values[-1]) - low
-        with decimal.localcontext(_CONTEXT):
-            try:
-                keys = _keys(exactly.precise_weights(low, high, Tally(budget)), ordering)
-            except OutOfReachError:
-                return False
-            verdicts = [_mark(keys[value] - keys[observed], abs(keys[observed]) * _AGREEMENT) for value in places]
-    marks[list(places.values())] = verdicts
-    return any(verdict != TIED for verdict in verdicts)
+        with contextlib.suppress(OutOfReachError):
+            marks[list(places.values())] = _precise_marks(distribution, list(places), ordering, exactly, budget)
+
+
+def _precise_marks(
+    distribution: Distribution, values: list[int], ordering: int, exactly: Exactly, budget: Budget
+) -> list[int]:
+    observed, digits = int(distribution.values[distribution.at]), exactly.digits()
+    low, high = min(observed, *values), max(observed, *values)
+    if ordering != PROBABILITY:
+        # Sums need the weights that doubles could neglect.
+        low, high = 2 * int(distribution.values[0]) - high, 2 * int(distribution.values[-1]) - low
+    tally = Tally(digits, budget)
+    tally.add(100)
+    with decimal.localcontext(prec=digits + _GUARD, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX):
+        keys = _keys(exactly.precise_weights(low, high, tally), ordering)
+        return [_mark(keys[value] - keys[observed], abs(keys[observed]).scaleb(-digits)) for value in values]
 
 
 def _mark(excess: Fraction | Decimal, margin: int | Decimal) -> int:

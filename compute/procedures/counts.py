@@ -10,6 +10,7 @@ from compute.asymptotic import chi_square_test, ratio_of
 from compute.budget import Budget
 from compute.families.urn import UrnFamily, poisson_urn, urn_tilts
 from compute.inference.analysis import Parameter, analyse, estimate, exact_estimate, odds_ratio, plan, statistic_of
+from compute.inference.method import attempt, insists, not_enumerated
 from compute.logs import exp
 from compute.options import Options, as_typed, level_of
 from compute.results import Estimate, Result
@@ -57,14 +58,18 @@ def rates(
     result = analyse(family, first + second, statistic_of("first events", first, family), parameter, options, budget)
     if second:
         result["estimates"]["rate_ratio"]["value"] = float(Fraction(first, second) / balance)
-    result["estimates"]["first_rate"] = _rate(first, exposure[0], options, budget)
-    result["estimates"]["second_rate"] = _rate(second, exposure[1], options, budget)
+    for name, count, time in zip(("first_rate", "second_rate"), events, exposure, strict=True):
+        result["estimates"][name] = found = _rate(count, time, options, budget)
+        if found["upper"] is None and not_enumerated("unavailable") not in result["notes"]:
+            result["notes"].append(not_enumerated("unavailable"))
     return result
 
 
 def _rate(events: int, exposure: float, options: Options, budget: Budget) -> Estimate:
     level, interval, ordering = plan(options)
-    tilts = urn_tilts(poisson_urn(events), level, interval, ordering, budget)
+    tilts = attempt(lambda part: urn_tilts(poisson_urn(events), level, interval, ordering, part), 1, budget)
+    if tilts is None and insists(options):
+        raise budget.refusal()
     parameter = Parameter("rate", math.nan, lambda tilt: exp(tilt) / exposure, estimator="Poisson rate")
     found = exact_estimate(tilts, parameter, level, interval)
     found["value"] = events / exposure

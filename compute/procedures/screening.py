@@ -88,7 +88,10 @@ def safety_table(
     (reference,) = (index for index, arm in enumerate(arms) if arm.name == control)
     treated = [index for index in range(len(arms)) if index != reference]
     pairs = [(term, index) for term in terms for index in treated]
-    budget.charge(200_000 + 6_000 * len(pairs), 3_000 * len(pairs))
+    # Every row repeats its names, and the answer is copied a few times on its way out.
+    text = len(treated) * sum(len((term.name + (term.group or "")).encode()) for term in terms)
+    text += len(terms) * sum(len(arms[index].name.encode()) for index in treated)
+    budget.charge(200_000 + 6_000 * len(pairs), 3_000 * len(pairs) + 6 * text)
     events = np.array([term.events for term in terms], np.int64).reshape(-1, len(arms))
     rows = np.stack([events, [arm.subjects for arm in arms] - events], axis=-1)
     cells = np.concatenate([rows[:, treated], rows[:, [reference] * len(treated)]], axis=-1).reshape(-1, 4)

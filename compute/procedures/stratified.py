@@ -13,37 +13,37 @@ from compute.jit import Ints
 from compute.options import Level, Options, as_typed, level_of
 from compute.results import Estimate, Result
 from compute.score_intervals import risk_difference
+from compute.tables import compared, informative, mantel_haenszel_terms
 
 
 def stratified(cells: Ints, null_odds_ratio: float, options: Options, budget: Budget) -> Result:
     """Tests that the odds ratio common to the strata has its null value, given both margins of each."""
-    budget.charge(200_000 + 3_000 * len(cells))
+    budget.charge(80_000 + 2_000 * len(cells))
     n, first_cells = int(cells.sum()), int(cells[:, 0].sum())
-    compared = cells[(cells[:, :2].sum(axis=1) > 0) & (cells[:, 2:].sum(axis=1) > 0)]
-    informative = compared[(compared[:, ::2].sum(axis=1) > 0) & (compared[:, 1::2].sum(axis=1) > 0)]
+    both, varying = compared(cells), informative(cells)
     null_odds = as_typed(null_odds_ratio)
     family: StrataFamily | UrnFamily
-    if len(informative) > 1:
-        family = StrataFamily(informative, null_odds, budget)
+    if len(varying) > 1:
+        family = StrataFamily(varying, null_odds, budget)
     else:
-        family = UrnFamily(tuple(informative.sum(axis=0).tolist()), null_odds)
+        family = UrnFamily(tuple(varying.sum(axis=0).tolist()), null_odds)
     statistic = statistic_of("sum of first cells", first_cells, family)
-    statistic["mean"] += first_cells - int(informative[:, 0].sum())
+    statistic["mean"] = family.null_mean + (first_cells - int(varying[:, 0].sum()))
     result = analyse(family, n, statistic, odds_ratio(null_odds_ratio), options, budget)
 
     level, estimates = level_of(options.conf_level, options.alternative), result["estimates"]
-    score = risk_difference(compared.ravel(), level) if len(compared) else None
-    estimates["mantel_haenszel_odds_ratio"] = _odds_ratio(informative, level)
-    estimates["risk_difference"] = _risk_difference(compared, score[0] if score else None, level)
+    score = risk_difference(both.ravel(), level) if len(both) else None
+    estimates["mantel_haenszel_odds_ratio"] = _odds_ratio(varying, level)
+    estimates["risk_difference"] = _risk_difference(both, score[0] if score else None, level)
     estimates["score_risk_difference"] = estimate(
         score, level, "Mantel-Haenszel weights, Miettinen-Nurminen score interval"
     )
-    estimates["risk_ratio"] = _risk_ratio(compared, level)
-    if len(compared) and not _varies(compared):
+    estimates["risk_ratio"] = _risk_ratio(both, level)
+    if len(both) and not _varies(both):
         message = "Each group is all events or none, so a Wald interval has no width. Use score_risk_difference."
         result["notes"].append({"code": "zero-variance", "message": message})
     if null_odds_ratio == 1:
-        a, b, c, d = informative.T.astype(np.float64)
+        a, b, c, d = varying.T.astype(np.float64)
         variance = float(((a + b) * (c + d) * (a + c) * (b + d) / (a + b + c + d) ** 3).sum())
         result["other_asymptotic"]["cochran"] = z_test("cochran", -family.null_offset, variance, options.alternative)
     return result
@@ -58,7 +58,7 @@ def _varies(tables: Ints) -> bool:
 def _odds_ratio(tables: Ints, level: Level) -> Estimate:
     a, b, c, d = tables.T.astype(np.float64)
     n = a + b + c + d
-    top, bottom = a * d / n, b * c / n
+    top, bottom = mantel_haenszel_terms(tables)
     numerator, denominator = float(top.sum()), float(bottom.sum())
 
     def log_variance() -> float:

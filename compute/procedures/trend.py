@@ -52,7 +52,7 @@ class _Sums:
 def trend(tables: Sequence[Table], scores: Sequence[float] | None, options: Options, budget: Budget) -> Result:
     """Tests that the odds of the event do not move with the score, given the group sizes and each stratum's events."""
     scores = scores or [float(row + 1) for row in range(len(tables[0]))]
-    budget.charge(200_000 + len(tables) * (40_000 + 4_000 * len(scores)))
+    budget.charge(50_000 + len(tables) * (30_000 + 4_000 * len(scores)))
     typed = [as_typed(score) for score in scores]
     scale = math.lcm(*(score.denominator for score in typed))
     sums = _Sums(tables, [int(score * scale) for score in typed])
@@ -75,7 +75,7 @@ def trend(tables: Sequence[Table], scores: Sequence[float] | None, options: Opti
         odds_ratio(1.0, lambda tilt: exp(tilt / unit)),
         options,
         budget,
-        unit=unit,
+        value_of=lambda steps: (float(sums.value) + float(step) * steps) / float(scale),
         insist=True,
     )
     if sum(any(map(any, table)) for table in tables) <= 1:

@@ -118,3 +118,20 @@ def test_an_urn_in_windows_is_the_whole_urn(seed, monkeypatch):
     windows = call("two-by-two", **request)["exact"]
     assert windows.pop("log10_p_value") == pytest.approx(whole.pop("log10_p_value"), rel=1e-13, abs=1e-10)
     assert windows == {name: close(value) if isinstance(value, float) else value for name, value in whole.items()}
+
+
+@pytest.mark.parametrize("rule", oracle.RULES)
+@pytest.mark.parametrize(
+    ("table", "scores"),
+    [
+        ([[400, 0], [400, 0], [101, 299]], [0, 3, 1000]),
+        ([[220, 0], [0, 220], [0, 220]], [0, 1, 10**6]),
+        ([[400, 0], [96, 304], [0, 400]], [0, 1, 10**9]),
+        ([[138, 12], [0, 150], [150, 0]], [0, 301030, 477121]),
+        ([[193, 27], [0, 220], [220, 0]], [0, 1, 100]),
+    ],
+)
+def test_far_tails_of_widely_spread_scores(table, scores, rule):
+    observed = sum(score * row[0] for score, row in zip(scores, table, strict=True))
+    result = call("trend", table=table, scores=scores, two_sided=rule)
+    check_test(result, oracle.score_counts(table, scores), observed, two_sided=rule)

@@ -127,7 +127,7 @@ def test_a_p_value_equal_to_the_level_agrees_with_its_interval():
 )
 def test_the_plot_is_the_null_distribution(route, body, rule):
     result = call(route, **body, two_sided=rule, include_distribution=True)
-    values, probabilities, in_tail, binned = result["distribution"].values()
+    values, probabilities, in_tail, binned, _ = result["distribution"].values()
     assert len(values) <= 2000
     assert binned == (body != {"table": [[7, 2], [3, 9]]})
     assert values == sorted(values)
@@ -137,3 +137,34 @@ def test_the_plot_is_the_null_distribution(route, body, rule):
         assert sum(p for p, shaded in zip(probabilities, in_tail, strict=True) if shaded) == close(
             result["exact"]["p_value"]
         )
+
+
+def test_a_tie_that_cannot_be_settled_gives_bounds(monkeypatch):
+    body = {"successes": 2, "trials": 9, "null_proportion": 0.3}
+    settled = call("binomial", **body)["exact"]
+    monkeypatch.setattr("compute.inference.ties.MAX_OPERATIONS", 0)
+    result = call("binomial", **body)
+    assert (result["exact"]["method"], notes(result)) == ("bounded", {"not-enumerated"})
+    assert result["exact"]["p_value_bounds"] == close(
+        [settled["p_value"] - settled["point_probability"], settled["p_value"]]
+    )
+
+
+def test_the_plot_of_a_central_test_shades_both_tails():
+    plot = call("two-by-two", table=[[20000, 20000], [18000, 22000]], two_sided="central", include_distribution=True)[
+        "distribution"
+    ]
+    assert plot["in_tail"][0] or plot["in_tail"][1]
+    assert plot["in_tail"][-1] or plot["in_tail"][-2]
+
+
+def test_plotted_values_are_the_decimals_typed():
+    plot = call("trend", table=[[4, 2], [0, 3]], scores=[2.2, -0.2], include_distribution=True)["distribution"]
+    assert plot["values"] == [1.6, 4, 6.4, 8.8]
+
+
+def test_a_matching_interval_at_almost_no_confidence():
+    estimate = call("binomial", successes=1, trials=11, interval="matching", conf_level=1e-15)["estimates"][
+        "proportion"
+    ]
+    assert limits(estimate) == close((1 / 11, 1 / 12, 1 / 6), 1e-8)

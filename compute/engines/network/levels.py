@@ -1,0 +1,170 @@
+"""One side of the network: for each live vector of row sums, the distribution of its columns' share of S.
+
+Vectors that differ by swapping rows of one kind share a node, whose values they shift. The node is the ascending
+vector's. The row totals ascend too, so that vector leaves the most even remainder, which costs least: its cap serves
+them all. Nodes are found by a 64-bit fingerprint of the vector.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from compute.budget import afford
+from compute.engines.network.lists import Gathered, Lists, enlarged, first_over, merge, room_for, steps_per_value
+from compute.engines.network.rules import Rules, from_plain, on_grid, plus, times, zero
+from compute.engines.network.spans import Span
+from compute.engines.network.splits import Desk, Question, new_desk, split
+from compute.engines.scramble import scramble
+from compute.jit import Floats, IntGrid, Ints, allocating_kernel, inline_kernel, kernel
+
+
+class Level(NamedTuple):
+    span: Span
+    slots: Ints  # A hash table of nodes.
+    fingerprints: Ints
+    leans: Floats  # Σ slope × row sum, whose change is the shift from a node's own vector to another.
+    starts: Ints
+    lists: Lists
+
+
+class Stage(NamedTuple):
+    """Vectors to split between a level and one more column, with the cap on the cost of each."""
+
+    targets: IntGrid
+    caps: Floats
+    weights: Floats
+    rest: float  # The probability of all other vectors.
+
+
+@inline_kernel
+def identify(vector: Ints, span: Span, rules: Rules) -> tuple[int, float]:
+    fingerprint, lean = np.uint64(0), 0.0
+    for row in range(len(vector)):
+        fingerprint += np.uint64(scramble((vector[row] << 14) + rules.kinds[row] + 1))
+        lean += rules.slopes[row] * (vector[row] - span.lows[row])
+    return int(np.int64(fingerprint)), lean
+
+
+@inline_kernel
+def find(level: Level, vector: Ints, rules: Rules) -> tuple[int, float]:
+    """The vector's node, or −1 if it is all in the tail; and what to add to the node's values."""
+    fingerprint, lean = identify(vector, level.span, rules)
+    mask = len(level.slots) - 1
+    slot = fingerprint & mask
+    while level.slots[slot] >= 0:
+        node = level.slots[slot]
+        if level.fingerprints[node] == fingerprint:
+            return node, lean - level.leans[node]
+        slot = (slot + 1) & mask
+    return -1, 0.0
+
+
+@allocating_kernel
+def _level(span: Span, vectors: IntGrid, starts: Ints, lists: Lists, rules: Rules) -> Level:
+    size = 4
+    while size < 3 * len(vectors):
+        size *= 2
+    slots, fingerprints, leans = np.full(size, -1), np.empty(len(vectors), np.int64), np.empty(len(vectors))
+    for node in range(len(vectors)):
+        fingerprints[node], leans[node] = identify(vectors[node], span, rules)
+        slot = fingerprints[node] & (size - 1)
+        while slots[slot] >= 0:
+            slot = (slot + 1) & (size - 1)
+        slots[slot] = node
+    return Level(span, slots, fingerprints, leans, starts, lists)
+
+
+def first_level(nothing: Span, rules: Rules) -> Level:
+    """Of no columns."""
+    certain = np.array([from_plain(1.0, rules.logs), zero(rules.logs)])
+    lists = Lists(np.array([0.0, math.inf]), certain, certain)
+    return _level(nothing, np.zeros((1, len(rules.totals)), np.int64), np.array([0, 2]), lists, rules)
+
+
+@allocating_kernel
+def stage(question: Question, rules: Rules, dials: Floats) -> Stage:
+    """The live row sums of the first set, when the second holds all the other columns."""
+    cap, second = rules.threshold + rules.tolerance, question.second
+    desk, count, rest = split(question, rules.totals, cap, new_desk(question, dials), dials)
+    caps = np.full(count, cap)
+    for index in range(count):
+        for row in range(len(rules.totals)):
+            caps[index] -= second.bounds[row, rules.totals[row] - desk.parts[index, row] - second.lows[row]]
+    return Stage(desk.parts[:count], caps, desk.weights[:count], rest)
+
+
+@kernel
+def _look_up(
+    level: Level, column: Span, target: Ints, cap: float, rules: Rules, desk: Desk, found: Gathered
+) -> tuple[int, int, float]:
+    lists, logs = level.lists, rules.logs
+    count, entries, rest = 0, 0, zero(logs)
+    for index in range(len(found.starts)):
+        part, weight = desk.parts[index], desk.weights[index]
+        node, shift = find(level, part, rules)
+        if node < 0:
+            rest = plus(rest, weight, logs)
+            continue
+        for row in range(len(target)):
+            shift += column.bounds[row, target[row] - part[row] - column.lows[row]]
+        shift, start = on_grid(shift, rules), level.starts[node]
+        stop = first_over(lists.values, start, level.starts[node + 1] - 1, cap - shift)
+        rest = plus(rest, times(weight, lists.tails[stop], logs), logs)
+        found.starts[count], found.stops[count], found.shifts[count], found.factors[count] = start, stop, shift, weight
+        count, entries = count + (stop > start), entries + stop - start
+    return count, entries, rest
+
+
+@allocating_kernel
+def gather(
+    level: Level, column: Span, target: Ints, cap: float, rules: Rules, desk: Desk, dials: Floats
+) -> tuple[Desk, Gathered, int, float]:
+    """The desk; the target's values under the cap; their number; and the probability over the cap."""
+    desk, count, cut = split(Question(level.span, column, rules.logs, target[:0]), target, cap, desk, dials)
+    places, numbers = np.empty((2, count), np.int64), np.empty((2, count))
+    found = Gathered(places[0], places[1], numbers[0], numbers[1])
+    afford(dials, 200.0 + count * (12 + 2 * len(target)), 0.0)
+    count, entries, rest = _look_up(level, column, target, cap, rules, desk, found)
+    found = Gathered(found.starts[:count], found.stops[:count], found.shifts[:count], found.factors[:count])
+    return desk, found, entries, plus(cut, rest, rules.logs)
+
+
+@allocating_kernel
+def desk_for(level: Level, column: Span, dials: Floats) -> Desk:
+    return new_desk(Question(level.span, column, False, column.lows[:0]), dials)
+
+
+@allocating_kernel
+def survey(level: Level, column: Span, plan: Stage, rules: Rules, dials: Floats) -> tuple[float, float]:
+    """From a sample of the targets: how many values they all need, and how many targets each one stands for."""
+    desk, total, samples = desk_for(level, column, dials), 0.0, min(len(plan.caps), 5 + int(len(plan.caps) ** 0.4))
+    for sample in range(samples):
+        index = int((sample + 0.5) * len(plan.caps) / samples)
+        desk, _, entries, _ = gather(level, column, plan.targets[index], plan.caps[index], rules, desk, dials)
+        total += entries
+    return total * len(plan.caps) / max(samples, 1), len(plan.caps) / max(samples, 1)
+
+
+@allocating_kernel
+def grow(level: Level, column: Span, span: Span, plan: Stage, rules: Rules, room: int, dials: Floats) -> Level:
+    """The level with one more column, whose union with it is `span`. Its lists start with room for so many values."""
+    desk, source = desk_for(level, column, dials), level.lists
+    starts, lists = np.zeros(len(plan.caps) + 1, np.int64), enlarged(source, 0, room)
+    for node in range(len(plan.caps)):
+        cap, used = plan.caps[node], starts[node]
+        desk, found, entries, rest = gather(level, column, plan.targets[node], cap, rules, desk, dials)
+        width = room_for(source, found, entries, cap, rules)
+        # Only the part of the lists that is written takes memory, and twice that while they are copied.
+        crowded = used + width > len(lists.values)
+        if not afford(
+            dials,
+            entries * steps_per_value(rules) + 4 * width * bool(rules.grid),
+            24.0 * (used * (1 + crowded) + width),
+        ):
+            break
+        if crowded:
+            lists = enlarged(lists, used, 3 * (used + width))
+        heap = Lists(lists.values[used:], lists.chances[used:], lists.tails[used:])
+        starts[node + 1] = used + merge(source, found, entries, cap, rest, rules, heap)
+    return _level(span, plan.targets, starts, lists, rules)

@@ -1,0 +1,108 @@
+"""Lower bounds on the cost of a set of columns, given its row sums.
+
+Each row is spread over the columns at least cost, with no regard to the column totals. That is a min-plus convolution,
+which for convex costs is a merge of their increments. The bound is tight when the costs carry the Lagrange multipliers
+of the column totals.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from compute.budget import afford
+from compute.jit import Floats, Grid, Ints, allocating_kernel, kernel
+
+
+class Span(NamedTuple):
+    """A set of columns. Row i's sum v costs at least bounds[i, v − lows[i]], and exactly that in a single column.
+
+    Sums outside the `sizes[i]` listed cost more than the horizon. Tables are hypergeometric, unless `log_masses` gives
+    the weight of each sum of the first of two rows.
+    """
+
+    total: int
+    lows: Ints
+    sizes: Ints
+    bounds: Grid
+    log_masses: Floats
+
+
+def no_columns(rows: int, weighted: bool) -> Span:
+    return Span(0, np.zeros(rows, np.int64), np.ones(rows, np.int64), np.zeros((rows, 1)), np.zeros(int(weighted)))
+
+
+@kernel
+def min_plus(first: Floats, second: Floats, result: Floats) -> None:
+    """Fills in the least first[a] + second[b] for each a + b."""
+    a = b = 0
+    for index in range(len(first) + len(second) - 1):
+        result[index] = first[a] + second[b]
+        if a + 1 < len(first) and (b + 1 == len(second) or first[a + 1] - first[a] < second[b + 1] - second[b]):
+            a += 1
+        else:
+            b += 1
+
+
+@kernel
+def within(costs: Floats, cap: float) -> tuple[int, int]:
+    """The slice of convex costs that are at most the cap."""
+    start, stop = 0, len(costs)
+    while start < stop and costs[start] > cap:
+        start += 1
+    while start < stop and costs[stop - 1] > cap:
+        stop -= 1
+    return start, stop
+
+
+@kernel
+def _log_convolution(first: Floats, second: Floats, index: int) -> float:
+    start, stop = max(0, index - len(second) + 1), min(len(first), index + 1)
+    largest, total = -math.inf, 0.0
+    for a in range(start, stop):
+        largest = max(largest, first[a] + second[index - a])
+    for a in range(start, stop):
+        total += math.exp(first[a] + second[index - a] - largest)
+    return largest + math.log(total)
+
+
+@allocating_kernel
+def unite(first: Span, second: Span, horizon: float, dials: Floats) -> Span:
+    rows, width = len(first.lows), first.bounds.shape[1] + second.bounds.shape[1]
+    if not afford(
+        dials, 3000 + 4.0 * rows * width + 6.0 * len(first.log_masses) * len(second.log_masses), 16.0 * rows * width
+    ):
+        return first
+    merged, starts, sizes = np.empty((rows, width)), np.empty(rows, np.int64), np.empty(rows, np.int64)
+    for row in range(rows):
+        min_plus(first.bounds[row, : first.sizes[row]], second.bounds[row, : second.sizes[row]], merged[row])
+        start, stop = within(merged[row, : first.sizes[row] + second.sizes[row] - 1], horizon)
+        starts[row], sizes[row] = start, stop - start
+    bounds, lows = np.empty((rows, sizes.max())), np.empty(rows, np.int64)
+    for row in range(rows):
+        lows[row] = first.lows[row] + second.lows[row] + starts[row]
+        for index in range(sizes[row]):
+            bounds[row, index] = merged[row, starts[row] + index]
+    log_masses = np.empty(sizes[0] if len(first.log_masses) else 0)
+    for index in range(len(log_masses)):
+        log_masses[index] = _log_convolution(first.log_masses, second.log_masses, starts[0] + index)
+    return Span(first.total + second.total, lows, sizes, bounds, log_masses)
+
+
+@allocating_kernel
+def _column_span(total: int, lows: Ints, starts: Ints, costs: Floats) -> Span:
+    sizes = starts[1:] - starts[:-1]
+    bounds = np.empty((len(lows), sizes.max()))
+    for row in range(len(lows)):
+        for index in range(sizes[row]):
+            bounds[row, index] = costs[starts[row] + index]
+    return Span(total, lows, sizes, bounds, costs[:0])
+
+
+def column_spans(totals: Ints, lows: Ints, starts: Ints, costs: Floats) -> list[Span]:
+    """From the costs of each cell's counts from `lows` on, end to end, a column after another."""
+    rows = len(lows) // len(totals)
+    return [
+        _column_span(total, lows[first : first + rows], starts[first : first + rows + 1], costs)
+        for total, first in zip(totals.tolist(), range(0, len(lows), rows), strict=True)
+    ]

@@ -1,0 +1,119 @@
+"""The tables with the margins of an r×c table, ordered by a sum of cell costs."""
+
+import math
+
+import numpy as np
+from scipy.special import gammaln
+
+from compute.budget import Budget, Meter
+from compute.engines.cell_costs import (
+    FISHER,
+    LIKELIHOOD_RATIO,
+    PEARSON,
+    Margins,
+    margins_cost,
+    reduce_costs,
+    table_costs,
+    windows,
+)
+from compute.engines.network.rules import Rules
+from compute.engines.network.spans import column_spans
+from compute.engines.network.square import MAX_SUBJECTS, square_log_tail
+from compute.engines.network.tail import LogMasses, Network, needs_logs, tolerances
+from compute.engines.sampling import sample_tables
+from compute.families.urn import UrnFamily
+from compute.inference.method import Draws, Sampler
+from compute.inference.omnibus import NetworkTest, enumerated
+from compute.inference.ordering import DISTANCE, PROBABILITY
+from compute.inference.tails import final_test
+from compute.jit import Floats, IntGrid
+from compute.results import Exact
+
+# Past this width of a cell's window, shifting a node from one row to another would cost digits.
+_SWAP_WIDTH = 2000
+_FACTORIALS = 200_000
+
+
+class ContingencyTest(NetworkTest):
+    """For a table with at least two rows and two columns, none of them empty."""
+
+    def __init__(self, table: IntGrid, kind: int) -> None:
+        rows, columns = table.sum(axis=1), table.sum(axis=0)
+        totals = [math.fsum(costs) for costs in table_costs(table, Margins(rows, columns, int(rows.sum()))).tolist()]
+        # The shorter margin gives the rows. Of two as long, the more uneven one has fewer vectors of partial sums.
+        rows, columns = sorted(
+            (np.sort(rows), np.sort(columns)), key=lambda margin: (len(margin), np.log(margin).sum(), margin.tolist())
+        )
+        self._table, self._kind, self._cost = table, kind, totals[kind]
+        self._margins = Margins(rows, columns, int(rows.sum()))
+        self._log_unit = margins_cost(self._margins)
+        self.statistics = {
+            FISHER: self._log_unit - totals[FISHER],
+            PEARSON: 2 * totals[PEARSON],
+            LIKELIHOOD_RATIO: 2 * totals[LIKELIHOOD_RATIO],
+        }
+        # Tables that tie in one statistic may differ in probability, which decides the arithmetic.
+        self.key = ("contingency", kind, rows.tobytes(), columns.tobytes(), self._cost, totals[FISHER])
+        self.key_bytes = rows.nbytes + columns.nbytes
+
+    def network(self, budget: Budget, *, whole: bool = False) -> Network:
+        """`whole` lists every count of each cell."""
+        margins, rows = self._margins, self._margins.rows
+        _, tolerance = tolerances(self._cost, len(rows), len(margins.columns))
+        budget.charge(100_000 + 5_000 * len(margins.columns))
+        with Meter(budget) as dials:
+            found = windows(self._kind, margins, math.inf if whole else self._cost + 2 * tolerance, dials)
+        width = int(np.diff(found.starts).max())
+        budget.hold(8 * width * self._table.size)
+        removed, multipliers = reduce_costs(found, margins)
+        if self._kind == PEARSON or width > _SWAP_WIDTH:
+            kinds, slopes = np.unique(rows, return_inverse=True)[1], -multipliers
+        else:
+            kinds, slopes = np.zeros_like(rows), -multipliers - np.log(rows / rows[0])
+        # Only differences within a kind matter.
+        slopes = slopes - slopes[np.searchsorted(kinds, kinds)]
+        threshold = self._cost - removed
+        slack, tolerance = tolerances(
+            self._cost + width * float(np.abs(slopes).max()) / 4, len(rows), len(margins.columns)
+        )
+        rules = Rules(
+            rows, threshold, tolerance, slack, 0.0, needs_logs(self.statistics[FISHER], threshold), kinds, slopes
+        )
+        return Network(column_spans(margins.columns, *found), rules)
+
+    def enumerate(self, budget: Budget) -> Exact:
+        if self._table.shape == (2, 2) and self._kind != LIKELIHOOD_RATIO:
+            return self._enumerate_urn(budget)
+        if self._table.shape == (3, 3) and self._margins.n <= MAX_SUBJECTS:
+            masses = square_log_tail(self.network(budget, whole=True), self.statistics[FISHER], budget)
+            if masses:
+                return enumerated(masses)
+        return super().enumerate(budget)
+
+    def _enumerate_urn(self, budget: Budget) -> Exact:
+        """Pearson's statistic orders 2×2 tables by distance. The urn reaches any size, and any tail."""
+        family = UrnFamily(tuple(self._table.ravel().tolist()))
+        ordering = PROBABILITY if self._kind == FISHER else DISTANCE
+        tails = final_test(family.test(ordering, budget), ordering, family, budget).tails
+        exact = enumerated(LogMasses(tails.log_p_value, -math.inf))
+        exact["p_value"], exact["mid_p_value"], exact["point_probability"] = (
+            tails.p_value,
+            tails.mid_p_value,
+            tails.tied,
+        )
+        return exact
+
+    def sampler(self, budget: Budget) -> Sampler:
+        rows, columns, n = self._margins
+        budget.charge(20 * min(n, _FACTORIALS))
+        log_factorials = gammaln(np.arange(1.0, min(n, _FACTORIALS) + 2))
+        deviations = np.sqrt(np.outer(rows * (1 - rows / n), columns / n * (1 - columns / n)))
+        steps = 2.5 * float(deviations.sum()) + self._table.size * (35 if n <= _FACTORIALS else 150)
+        _, tolerance = tolerances(self._cost, len(rows), len(columns))
+
+        def draw(seed: int, count: int, budget: Budget) -> Draws:
+            with Meter(budget) as dials:
+                costs: Floats = sample_tables(self._kind, self._margins, log_factorials, seed, count, steps, dials)
+            return Draws(self._log_unit - costs if self._kind == FISHER else 2 * costs, costs >= self._cost - tolerance)
+
+        return Sampler(steps, draw)

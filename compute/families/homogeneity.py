@@ -1,0 +1,100 @@
+"""The configurations of 2×2 strata with a given sum of first cells, ordered by their probability.
+
+This is a network of two rows and a column for each stratum. A stratum's weights may be tilted by any common odds ratio,
+since the sum is fixed. At the conditional estimate, each stratum's cheapest table is close to the cheapest
+configuration.
+"""
+
+import math
+
+import numpy as np
+
+from compute.budget import Budget, Meter
+from compute.engines.convolution import Shelf, convolve_all
+from compute.engines.network.rules import Rules
+from compute.engines.network.spans import Span
+from compute.engines.network.tail import Network, needs_logs, tolerances
+from compute.engines.sampling import running_sums, sample_strata
+from compute.engines.strata import common_tilt, modes, observed_costs, stratum_windows
+from compute.families.strata import MOVE, canonical_strata
+from compute.inference.method import Draws, Sampler, attempt
+from compute.inference.omnibus import NetworkTest
+from compute.jit import Floats, Ints
+
+# Weights this far under the observed configuration's cannot move its tail.
+_DEPTH = 45.0
+
+
+class HomogeneityTest(NetworkTest):
+    """For two or more strata that each allow more than one table, with a sum that is not at an end of its range."""
+
+    def __init__(self, tables: Ints, budget: Budget) -> None:
+        budget.charge(200_000 + 3_000 * len(tables))
+        tables, self.sign = canonical_strata(tables)
+        with Meter(budget) as dials:
+            self.tilt = common_tilt(tables.ravel(), dials)
+        self._shifts = modes(tables.ravel(), math.exp(self.tilt))
+        self._peaks = (tables + np.outer(self._shifts, MOVE)).ravel()
+        self._total = -int(self._shifts.sum())
+        self._cost = math.fsum(observed_costs(self._peaks, self.tilt, -self._shifts))
+        self._distance = float(np.abs(self._shifts).sum())
+        self.key, self.key_bytes = ("homogeneity", tables.tobytes()), tables.nbytes
+        self._log_unit = attempt(self._normalize, 0.1, budget)
+
+    @property
+    def log_probability(self) -> float | None:
+        """Of the observed configuration, given the sum. None if finding it is past the work limit."""
+        return None if self._log_unit is None else min(self._log_unit - self._cost, 0.0)
+
+    def _bulk(self, budget: Budget) -> tuple[Shelf, Floats, float]:
+        """Each stratum's likely moves from its mode, their costs, and the log of the weight divided out."""
+        with Meter(budget) as dials:
+            lows, starts, costs = stratum_windows(self._peaks, self.tilt, 35.0, dials)
+        weights, sizes = np.exp(-costs), np.diff(starts)
+        totals = np.add.reduceat(weights, starts[:-1])
+        moves = np.arange(len(costs)) + np.repeat(lows - starts[:-1], sizes)
+        return Shelf(moves, weights / np.repeat(totals, sizes), starts), costs, float(np.log(totals).sum())
+
+    def _normalize(self, budget: Budget) -> float:
+        strata, _, log_total = self._bulk(budget)
+        with Meter(budget) as dials:
+            sums, _ = convolve_all(strata, 1e-20, dials)
+        return -log_total - math.log(sums.weights[np.searchsorted(sums.values, self._total)])
+
+    def _tolerances(self) -> tuple[float, float]:
+        # Each stratum's slope is rounded on its own, which errs in proportion to the move.
+        return tolerances(self._cost + self._distance * (1 + abs(self.tilt)) / 4, 2, len(self._shifts))
+
+    def network(self, budget: Budget) -> Network:
+        budget.charge(100_000 + 10_000 * len(self._shifts))
+        with Meter(budget) as dials:
+            lows, starts, costs = stratum_windows(self._peaks, self.tilt, self._cost + _DEPTH, dials)
+        budget.hold(32 * len(costs))
+        # The first row counts from the stratum's least move, and the second holds the rest at no cost.
+        columns = [
+            Span(len(own) - 1, np.zeros(2, np.int64), np.full(2, len(own)), np.stack([own, np.zeros(len(own))]), -own)
+            for own in np.split(costs, starts[1:-1])
+        ]
+        columns.sort(key=lambda column: float(np.exp(column.log_masses).sum()))
+        first = self._total - int(lows.sum())
+        slack, tolerance = self._tolerances()
+        logs = needs_logs(self.log_probability or -math.inf, self._cost)
+        totals = np.array([first, len(costs) - len(columns) - first])
+        return Network(
+            columns, Rules(totals, self._cost, tolerance, slack, 0.0, logs, np.arange(2), np.zeros(2)), _DEPTH
+        )
+
+    def sampler(self, budget: Budget) -> Sampler:
+        if (log_unit := self._log_unit) is None:
+            raise budget.refusal()
+        strata, costs, _ = self._bulk(budget)
+        with Meter(budget) as dials:
+            sums = running_sums(strata, 1e-13, dials)
+        steps, (_, tolerance) = 20.0 * len(self._shifts) + len(costs), self._tolerances()
+
+        def draw(seed: int, count: int, budget: Budget) -> Draws:
+            with Meter(budget) as dials:
+                found = sample_strata(strata, costs, sums, self._total, seed, count, steps, dials)
+            return Draws(log_unit - found, found >= self._cost - tolerance)
+
+        return Sampler(steps, draw)

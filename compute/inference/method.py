@@ -1,0 +1,135 @@
+"""The choice among enumeration, bounds and sampling, for every test."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import betaincinv
+
+from compute.budget import Budget, TooMuchWorkError
+from compute.jit import Floats
+from compute.options import Effort
+from compute.results import Exact, ExactMethod, Note
+
+T = TypeVar("T")
+
+MIN_SAMPLES = 1000
+# Of the budget, where a test has other ways: enumeration may take this much, and bounds this much of the rest.
+_ENUMERATION_SHARE, _BOUNDS_SHARE = 0.7, 0.5
+_MESSAGES = {
+    "bounded": "The exact p-value is past the work limit. p_value is the upper of two guaranteed bounds.",
+    "monte-carlo": "Enumeration is past the work limit. p_value is estimated by sampling, with 99% bounds.",
+}
+_PAST_LIMIT = "The exact results that are null would take more than the work limit. The others stand."
+
+
+class Draws(NamedTuple):
+    """Values of the statistic under the null hypothesis."""
+
+    values: Floats
+    in_tail: NDArray[np.bool_]
+
+
+class Sampler(NamedTuple):
+    steps: float  # For each draw.
+    draw: Callable[[int, int, Budget], Draws]  # From the seed and the number of draws.
+
+
+class Ways(Protocol):
+    """A test with fallbacks. Each method raises what its budget does when the work would not fit."""
+
+    def enumerate(self, budget: Budget) -> Exact: ...
+
+    def bound(self, rival: Callable[[float], float], budget: Budget) -> tuple[float, float]:
+        """The logs of guaranteed bounds.
+
+        It need not try hard if it cannot be narrower than `rival` is at its p-value.
+        """
+
+    def sampler(self, budget: Budget) -> Sampler: ...
+
+
+def exact_block(method: ExactMethod, log_p_value: float | None = None) -> Exact:
+    """With null in every field that the method may not give."""
+    return {
+        "method": method,
+        "two_sided": None,
+        "p_value": None if log_p_value is None else math.exp(log_p_value),
+        "log10_p_value": None if log_p_value is None else log_p_value / math.log(10),
+        "mid_p_value": None,
+        "p_less": None,
+        "p_greater": None,
+        "point_probability": None,
+        "p_value_bounds": None,
+    }
+
+
+def not_enumerated(method: ExactMethod) -> Note:
+    return {"code": "not-enumerated", "message": _MESSAGES.get(method, _PAST_LIMIT)}
+
+
+def insists(effort: Effort) -> bool:
+    """Whether work past the limit is refused, and not left out."""
+    return effort.method == "exact"
+
+
+def attempt(work: Callable[[Budget], T], share: float, budget: Budget) -> T | None:
+    """The work's result, or None if it does not fit this share of what is left."""
+    try:
+        with budget.part(share * budget.left) as part:
+            return work(part)
+    except TooMuchWorkError:
+        return None
+
+
+def decide(ways: Ways, effort: Effort, budget: Budget) -> tuple[Exact, list[Note]]:
+    if effort.method != "monte-carlo" and (exact := attempt(ways.enumerate, _ENUMERATION_SHARE, budget)):
+        return exact, []
+    if insists(effort):
+        raise budget.refusal()
+    sampler = attempt(ways.sampler, 0.5, budget)
+    bounds = None
+    if effort.method == "auto":
+        # Sampling is promised what the bounds leave at worst.
+        promised = affordable(sampler, effort, (1 - _BOUNDS_SHARE) * budget.left, budget)
+        bounds = attempt(lambda part: ways.bound(lambda p: _sampled_width(p, promised), part), _BOUNDS_SHARE, budget)
+    samples = affordable(sampler, effort, budget.left, budget)
+    exact = exact_block("unavailable")
+    if bounds:
+        exact = exact_block("bounded", bounds[1])
+        exact["p_value_bounds"] = lower, upper = math.exp(bounds[0]), math.exp(bounds[1])
+        samples *= _sampled_width(math.sqrt(lower * upper), samples) < upper - lower
+    if sampler and samples:
+        exact = _sampled(int(sampler.draw(effort.seed, samples, budget).in_tail.sum()), samples, effort.seed)
+    elif effort.method == "monte-carlo" and effort.samples_given:
+        raise budget.refusal()
+    return exact, [] if exact["method"] == effort.method else [not_enumerated(exact["method"])]
+
+
+def affordable(sampler: Sampler | None, effort: Effort, steps: float, budget: Budget) -> int:
+    """The number of samples to draw with so many steps, which is 0 if too few fit."""
+    fitting = int(steps // math.ceil(sampler.steps)) if sampler else 0
+    if fitting >= effort.samples:
+        return effort.samples
+    if budget.trial:
+        raise budget.refusal()
+    return 0 if effort.samples_given or fitting < MIN_SAMPLES else fitting
+
+
+def _clopper_pearson(hits: float, samples: int) -> tuple[float, float]:
+    lower = betaincinv(hits, samples - hits + 1, 0.005) if hits else 0.0
+    return float(lower), float(betaincinv(hits + 1, samples - hits, 0.995)) if hits < samples else 1.0
+
+
+def _sampled_width(p_value: float, samples: int) -> float:
+    lower, upper = _clopper_pearson(round(p_value * samples), samples)
+    return upper - lower
+
+
+def _sampled(hits: int, samples: int, seed: int) -> Exact:
+    exact = exact_block("monte-carlo", math.log((hits + 1) / (samples + 1)))
+    exact["p_value"], exact["p_value_bounds"] = (hits + 1) / (samples + 1), _clopper_pearson(hits, samples)
+    exact["samples"], exact["seed"] = samples, seed
+    return exact

@@ -1,0 +1,195 @@
+"""The column network, its bounds and the samplers, against a list of every table."""
+
+import itertools
+import math
+import random
+from collections import Counter
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from compute.budget import Budget
+from compute.engines.network.tail import log_tail
+from compute.families.contingency import ContingencyTest
+from compute.families.homogeneity import HomogeneityTest
+from compute.tables import informative
+from tests import oracle
+from tests.calls import call, close, notes
+
+STATISTICS = ["fisher", "pearson", "likelihood-ratio"]
+
+
+def splits(total, limits):
+    if len(limits) == 1:
+        return [(total,)] if total <= limits[0] else []
+    return [(first, *rest) for first in range(min(total, limits[0]) + 1) for rest in splits(total - first, limits[1:])]
+
+
+def all_tables(rows, columns):
+    if len(columns) == 1:
+        yield tuple(rows)
+        return
+    for column in splits(columns[0], rows):
+        for rest in all_tables([total - count for total, count in zip(rows, column, strict=True)], columns[1:]):
+            yield column + rest
+
+
+def brute_force(table):
+    """For each statistic, P(S > T) and P(S = T) as fractions. Each statistic is ordered by a whole number."""
+    table = np.array(table)[np.any(table, axis=1)][:, np.any(table, axis=0)]
+    rows, columns = table.sum(axis=1).tolist(), table.sum(axis=0).tolist()
+    products = [row * column for column in columns for row in rows]
+    scale, whole = math.lcm(*products), math.prod(map(math.factorial, columns))
+    squares = [scale // product for product in products]
+
+    def keys(cells):
+        pearson = sum(count * count * factor for count, factor in zip(cells, squares, strict=True))
+        return math.prod(map(math.factorial, cells)), pearson, math.prod(count**count for count in cells)
+
+    observed, sums = keys(table.T.ravel().tolist()), Counter()
+    for cells in all_tables(rows, columns):
+        own = keys(cells)
+        for statistic, key, threshold in zip(STATISTICS, own, observed, strict=True):
+            sums[statistic, (key > threshold) - (key < threshold)] += whole // own[0]
+    total = sum(sums["fisher", side] for side in (-1, 0, 1))
+    return {
+        statistic: (Fraction(sums[statistic, 1], total), Fraction(sums[statistic, 0], total))
+        for statistic in STATISTICS
+    }
+
+
+def brute_force_strata(tables):
+    counts = [oracle.table_counts(table) for table in tables]
+    observed = math.prod(own[table[0][0]] for own, table in zip(counts, tables, strict=True))
+    total, weights = sum(table[0][0] for table in tables), []
+    for cells in itertools.product(*counts[:-1]):
+        if last := counts[-1].get(total - sum(cells)):
+            weights.append(last * math.prod(own[cell] for own, cell in zip(counts, cells, strict=False)))
+    masses = sum(weight for weight in weights if weight < observed), observed * weights.count(observed)
+    return *(Fraction(mass, sum(weights)) for mass in masses), Fraction(observed, sum(weights))
+
+
+def check(result, beyond, tied):
+    exact = result["exact"]
+    assert exact["method"] == "enumeration"
+    assert (exact["p_value"], exact["point_probability"]) == close((float(beyond + tied), float(tied)))
+    assert exact["mid_p_value"] == close(1 if "degenerate" in notes(result) else float(beyond + tied / 2))
+    assert abs(exact["log10_p_value"] - oracle.log(beyond + tied) / math.log(10)) < 1e-9
+
+
+def check_bounds(test, p_value):
+    for cells in (3, 40, 2000):
+        budget = Budget(1e9, 1e9)
+        beyond, unsure = np.exp(log_tail(test.network(budget).on_grid(cells), budget))
+        assert beyond * (1 - 1e-10) <= p_value <= (beyond + unsure) * (1 + 1e-10)
+
+
+SHAPES = [
+    (2, 2, 60),
+    (2, 3, 50),
+    (2, 5, 26),
+    (2, 8, 16),
+    (3, 3, 24),
+    (3, 4, 15),
+    (4, 4, 10),
+    (3, 6, 10),
+    (5, 5, 7),
+    (5, 3, 12),
+]
+
+
+def draw_table(rng, rows, columns, n):
+    chances = np.outer(rng.dirichlet([4] * rows), rng.dirichlet([3] * columns)) * rng.gamma(
+        rng.choice([0.3, 2, 50]), size=(rows, columns)
+    )
+    if rng.random() < 0.3:
+        return [rng.multinomial(max(n // rows, 2), row / row.sum()).tolist() for row in chances]
+    return rng.multinomial(n, chances.ravel() / chances.sum()).reshape(rows, columns).tolist()
+
+
+@pytest.mark.parametrize("block", range(max(oracle.SEEDS // 6, 10)))
+def test_a_hundred_small_tables(block):
+    rng = np.random.default_rng(block)
+    for shape in SHAPES * 10:
+        table = draw_table(rng, *shape)
+        occupied = np.ascontiguousarray(np.array(table)[np.any(table, axis=1)][:, np.any(table, axis=0)])
+        for kind, (statistic, (beyond, tied)) in enumerate(brute_force(table).items()):
+            check(call("contingency", table=table, statistic=statistic), beyond, tied)
+            if min(occupied.shape) > 1:
+                check_bounds(ContingencyTest(occupied, kind), beyond + tied)
+
+
+@pytest.mark.parametrize("seed", range(oracle.SEEDS))
+def test_strata(seed):
+    rng = random.Random(seed)
+    count, size = rng.choice([(2, 300), (3, 40), (5, 8), (7, 4), (3, 3)])
+    risks = rng.choice([(None, None), (0.4, 0.4), (0.8, 0.2)])
+    tables = [[oracle.draw_row(rng, size, risk) for risk in risks] for _ in range(count)]
+    tables[0] = rng.choice([tables[0], tables[1], tables[1][::-1]])
+    result, (beyond, tied, own) = call("homogeneity", tables=tables), brute_force_strata(tables)
+    check(result, beyond, tied)
+    assert result["statistic"]["value"] == pytest.approx(oracle.log(own), abs=1e-9)
+    if "degenerate" not in notes(result):
+        check_bounds(HomogeneityTest(informative(np.reshape(tables, (-1, 4))), Budget(1e9, 1e9)), beyond + tied)
+
+
+@pytest.mark.parametrize(
+    "table", [[[700, 20, 5], [25, 690, 7]], [[900, 3], [1, 800]], [[0, 600, 2, 1], [650, 1, 1, 0]]]
+)
+def test_a_p_value_under_the_smallest_double(table):
+    for statistic, (beyond, tied) in brute_force(table).items():
+        result = call("contingency", table=table, statistic=statistic)
+        check(result, beyond, tied)
+        assert result["exact"]["p_value"] == 0
+        half = result["asymptotic"]["statistic"] / 2
+        if result["asymptotic"]["df"] == 2:
+            assert result["asymptotic"]["log10_p_value"] == close(-half / math.log(10))
+
+
+def test_strata_with_a_p_value_under_the_smallest_double():
+    tables = [[[400, 2], [3, 390]], [[5, 380], [410, 1]], [[4, 3], [2, 5]]]
+    check(call("homogeneity", tables=tables), *brute_force_strata(tables)[:2])
+
+
+@pytest.mark.parametrize("seed", range(oracle.SEEDS))
+def test_the_sweep_of_a_square_table_is_the_network(seed):
+    rng = np.random.default_rng(seed)
+    table = np.array(draw_table(rng, 3, 3, rng.choice([40, 100, 160]))) + np.eye(3, dtype=int)
+    test, budget = ContingencyTest(table, seed % 3), Budget(1e11, 1e9)
+    beyond, tied = np.exp(log_tail(test.network(budget), budget))
+    exact = test.enumerate(budget)
+    assert (exact["p_value"], exact["point_probability"]) == close((beyond + tied, tied))
+
+
+@pytest.mark.parametrize("statistic", STATISTICS)
+@pytest.mark.parametrize("shape", [(2, 12, 150), (3, 5, 120), (4, 4, 70), (5, 5, 35)])
+def test_logs_and_unshared_nodes_change_nothing(shape, statistic):
+    table = np.array(draw_table(np.random.default_rng(shape), *shape)) + 1
+    budget = Budget(1e11, 2e9)
+    network = ContingencyTest(table // 2 + table % 2, STATISTICS.index(statistic)).network(budget)
+    plain, rows = log_tail(network, budget), len(network.rules.totals)
+    for change in ({"logs": True}, {"kinds": np.arange(rows), "slopes": np.zeros(rows)}):
+        assert log_tail(network._replace(rules=network.rules._replace(**change)), budget) == pytest.approx(
+            plain, abs=1e-10
+        )
+
+
+@pytest.mark.parametrize(
+    ("route", "body"),
+    [
+        ("contingency", {"table": [[6, 2, 3, 1], [2, 5, 1, 4], [1, 2, 6, 2]]}),
+        ("contingency", {"table": [[3, 1, 0], [0, 3, 1], [1, 0, 3]], "statistic": "likelihood-ratio"}),
+        ("contingency", {"table": [[300_000, 410, 20], [200_000, 310, 9]], "statistic": "pearson"}),
+        ("homogeneity", {"tables": [[[9, 3], [4, 8]], [[5, 6], [6, 5]], [[2, 7], [3, 9]], [[30, 11], [14, 20]]]}),
+    ],
+)
+def test_sampled_intervals_cover_at_their_rate(route, body):
+    p_value = call(route, **body)["exact"]["p_value"]
+    runs = [call(route, **body, method="monte-carlo", samples=500, seed=seed)["exact"] for seed in range(400)]
+    misses = sum(not run["p_value_bounds"][0] <= p_value <= run["p_value_bounds"][1] for run in runs)
+    assert misses <= stats.binom.ppf(0.999, 400, 0.01)
+    hits = np.array([round(run["p_value"] * 501 - 1) for run in runs])
+    assert stats.binomtest(int(hits.sum()), 400 * 500, p_value).pvalue > 1e-3
+    assert 0.75 < hits.var() / (500 * p_value * (1 - p_value)) < 1.3
