@@ -17,8 +17,8 @@ SIZES = [50, 100, 200, 500, 2000]
 STRENGTHS = {"near": 0, "far": 10}
 
 
-def judge(address, table):
-    """Our milliseconds and method; the faster peer's milliseconds, infinite if it is too slow to matter; and agreement."""
+def judge(address, table, hopeless):
+    """Our milliseconds and method; the faster peer's, infinite if it is too slow to matter; and whether they agree."""
     trip, _, answer = post(http.client.HTTPConnection(address), "contingency", {"table": table})
     exact = answer["exact"]
     # A peer that takes ten times as long as urnstat cannot cause a miss, so it is not waited for much longer than that.
@@ -26,7 +26,7 @@ def judge(address, table):
     occupied = np.array(table)[np.any(table, axis=1)][:, np.any(table, axis=0)]
     peers = ["exact-tests", "fexact"] if len(occupied) == 2 or occupied.shape == (3, 3) else ["fexact"]
     fastest, agreed = math.inf, True
-    for peer in peers:
+    for peer in [] if hopeless and patience == PATIENCE else peers:
         if timing := time_peer(
             peer, "contingency", [{"table": occupied.tolist()}], min(patience, fastest / 1000 + 0.01)
         ):
@@ -49,10 +49,13 @@ def report(seed):
     all_agree = True
     with running() as server:
         for shape in SHAPES:
-            times, misses, agreed = [], [], True
+            times, misses, agreed, hopeless = [], [], True, set()
             for n, (side, strength) in itertools.product(SIZES, STRENGTHS.items()):
                 table = contingency(np.random.default_rng([seed, *shape, n, strength]), *shape, n, strength)
-                trip, method, peer, same = judge(server.url.removeprefix("http://"), table)
+                trip, method, peer, same = judge(server.url.removeprefix("http://"), table, side in hopeless)
+                if method != "enumeration" and math.isinf(peer):
+                    # No peer finished, so none is tried on larger tables that urnstat cannot enumerate either.
+                    hopeless.add(side)
                 print(shape, n, side, figure(trip), method, figure(peer), file=sys.stderr)
                 times += [trip] if method == "enumeration" else []
                 agreed &= same

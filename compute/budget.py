@@ -57,6 +57,8 @@ class Budget:
 
     def charge(self, steps: float, memory: float = 0) -> None:
         """Pays for work before it is done. `memory` is what that work holds at once, in bytes."""
+        # Whole steps add up without rounding, so a cache hit can be charged exactly what its miss was.
+        steps = -(-steps // 1)
         if self.spent + steps > self.steps or memory > self.memory or self.brake.pulled:
             raise self.refusal()
         self.spent += steps
@@ -72,7 +74,7 @@ class Budget:
     @contextlib.contextmanager
     def part(self, steps: float) -> Iterator["Budget"]:
         """A budget of its own for one part of a request, which this one pays for when the part ends, well or not."""
-        part = Budget(min(steps, self.left) if self.trial else steps, self.memory, self.trial, self.brake)
+        part = Budget((min(steps, self.left) if self.trial else steps) // 1, self.memory, self.trial, self.brake)
         try:
             yield part
         finally:
@@ -122,7 +124,6 @@ def steps_left(dials: Floats) -> float:
 
 @kernel
 def afford(dials: Floats, steps: float, memory: float) -> bool:
-    # Whole steps add up without rounding, so a cache hit can be charged exactly what its miss was.
     steps = np.ceil(steps)
     if steps > dials[_STEPS_LEFT] or memory > dials[_BYTES_ALLOWED] or overdrawn(dials):
         dials[_OVERDRAWN] = 1

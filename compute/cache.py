@@ -46,15 +46,15 @@ def store(key: Hashable, value: object, size: int) -> None:
         _entries[key] = _Entry(value, size + _ENTRY_BYTES)
 
 
-def remember(key: Hashable, size: int, work: Callable[[], T], budget: Budget) -> T:
+def remember(key: Hashable, size: int, work: Callable[[Budget], T], budget: Budget) -> T:
     """The work's result, for work whose course depends on what the budget has left. The result must not be changed."""
     key = (key, budget.left, budget.memory, budget.trial)
     if found := fetch(key, budget):
         budget.charge(found[1])
         return cast(T, found[0])
-    spent = budget.spent
-    result = work()
-    store(key, (result, budget.spent - spent), size)
+    with budget.part(budget.left) as part:
+        result = work(part)
+    store(key, (result, part.spent), size)
     return result
 
 

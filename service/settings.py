@@ -18,7 +18,7 @@ class Settings(BaseSettings):
     queue_size: int = Field(64, ge=0)
     cache_mb: float = Field(64, ge=0, allow_inf_nan=False)
     work_steps: int = Field(5_000_000_000, ge=10_000_000)
-    work_mb: int = Field(750, ge=16)
+    work_mb: int = Field(640, ge=16)
     max_body_mb: int = Field(64, ge=1)
 
     @property

@@ -18,7 +18,7 @@ def strict_json(content):
 
 
 def reply_to(procedure, body, steps=5e9):
-    return execute(Call(procedure, json.dumps(body).encode()), Budget(steps, 750 << 20))
+    return execute(Call(procedure, json.dumps(body).encode()), Budget(steps, 640 << 20))
 
 
 def call(procedure, **body):

@@ -116,4 +116,4 @@ class ContingencyTest(NetworkTest):
                 costs: Floats = sample_tables(self._kind, self._margins, log_factorials, seed, count, steps, dials)
             return Draws(self._log_unit - costs if self._kind == FISHER else 2 * costs, costs >= self._cost - tolerance)
 
-        return Sampler(steps, draw)
+        return Sampler(steps, log_factorials.nbytes, draw)

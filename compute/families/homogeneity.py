@@ -90,11 +90,11 @@ class HomogeneityTest(NetworkTest):
         strata, costs, _ = self._bulk(budget)
         with Meter(budget) as dials:
             sums = running_sums(strata, 1e-13, dials)
-        steps, (_, tolerance) = 20.0 * len(self._shifts) + len(costs), self._tolerances()
+        steps, (_, tolerance) = 40.0 * len(self._shifts) + 1.2 * len(costs), self._tolerances()
 
         def draw(seed: int, count: int, budget: Budget) -> Draws:
             with Meter(budget) as dials:
                 found = sample_strata(strata, costs, sums, self._total, seed, count, steps, dials)
             return Draws(log_unit - found, found >= self._cost - tolerance)
 
-        return Sampler(steps, draw)
+        return Sampler(steps, 16 * float(sums.bounds[-1]) + 24 * len(costs), draw)

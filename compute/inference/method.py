@@ -34,6 +34,7 @@ class Draws(NamedTuple):
 
 class Sampler(NamedTuple):
     steps: float  # For each draw.
+    memory: float
     draw: Callable[[int, int, Budget], Draws]  # From the seed and the number of draws.
 
 
@@ -90,6 +91,7 @@ def decide(ways: Ways, effort: Effort, budget: Budget) -> tuple[Exact, list[Note
     if insists(effort):
         raise budget.refusal()
     sampler = attempt(ways.sampler, 0.5, budget)
+    budget.hold(sampler.memory if sampler else 0)
     bounds = None
     if effort.method == "auto":
         # Sampling is promised what the bounds leave at worst.

@@ -86,7 +86,7 @@ def omnibus(
     notes: list[Note]
     if test:
         key = (test.key, effort.method, effort.seed, effort.samples, effort.samples_given)
-        exact, notes = cache.remember(key, test.key_bytes + 1000, lambda: decide(test, effort, budget), budget)
+        exact, notes = cache.remember(key, test.key_bytes + 1000, lambda part: decide(test, effort, part), budget)
     else:
         exact, notes = exact_block("enumeration", 0.0), [degenerate_note()]
         exact["mid_p_value"] = exact["point_probability"] = 1.0

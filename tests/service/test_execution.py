@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -118,6 +119,24 @@ def test_a_full_pool_refuses_large_requests_and_serves_small_ones(cramped):
             child.resume()
         assert first.result().is_success
         assert twin.result().content == first.result().content
+
+
+def test_work_stops_when_its_client_leaves(cramped):
+    (child,) = cramped.children()
+    before = child.cpu_times().user
+    # Sampling this takes a child billions of steps, all of them inside one kernel.
+    body = json.dumps({"table": [[250] * 20] * 20, "method": "monte-carlo"}).encode()
+    with socket.create_connection(("127.0.0.1", int(cramped.url.rpartition(":")[2]))) as connection:
+        connection.sendall(
+            b"POST /v1/contingency HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
+        )
+        wait_for(lambda: child.cpu_times().user > before + 0.05)
+    wait_for(lambda: cramped.client.post("/v1/screen", content='{"tables": []}' + " " * 20_000).is_success)
+    abandoned, before = child.cpu_times().user - before, child.cpu_times().user
+    whole = cramped.client.post("/v1/contingency", content=body)
+    assert cache_use(whole) == "miss"
+    assert abandoned < (child.cpu_times().user - before) / 2
+    assert cramped.children() == [child]
 
 
 def test_a_child_that_dies_fails_one_request_and_is_replaced(cramped):

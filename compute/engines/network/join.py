@@ -70,13 +70,13 @@ def _meet(
         for entry in range(np.uint64(found.starts[term]), np.uint64(found.stops[term])):
             limit = needed - inner.values[entry]
             place = _first_from(outer.values, index, limit - tolerance)
-            if outer.values[place] <= limit + tolerance:
-                first, place = place, _first_from(outer.values, index, limit + tolerance)
-                level = (
-                    outer.chances[first] if place == first + 1 else minus(outer.tails[first], outer.tails[place], logs)
-                )
+            if outer.values[np.uint64(place)] <= limit + tolerance:
+                first, level, place = place, outer.chances[np.uint64(place)], place + 1
+                if outer.values[np.uint64(place)] <= limit + tolerance:
+                    place = _first_from(outer.values, index, limit + tolerance)
+                    level = minus(outer.tails[first], outer.tails[place], logs)
                 own_tied = plus(own_tied, times(inner.chances[entry], level, logs), logs)
-            own_beyond = plus(own_beyond, times(inner.chances[entry], outer.tails[place], logs), logs)
+            own_beyond = plus(own_beyond, times(inner.chances[entry], outer.tails[np.uint64(place)], logs), logs)
         beyond = plus(beyond, times(own_beyond, found.factors[term], logs), logs)
         tied = plus(tied, times(own_tied, found.factors[term], logs), logs)
     return beyond, tied

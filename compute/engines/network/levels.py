@@ -21,11 +21,12 @@ from compute.jit import Floats, IntGrid, Ints, allocating_kernel, inline_kernel,
 
 class Level(NamedTuple):
     span: Span
+    columns: int
     slots: Ints  # A hash table of nodes.
     fingerprints: Ints
     leans: Floats  # Σ slope × row sum, whose change is the shift from a node's own vector to another.
     starts: Ints
-    lists: Lists
+    lists: Lists  # The first is the certain value 0.
 
 
 class Stage(NamedTuple):
@@ -61,7 +62,7 @@ def find(level: Level, vector: Ints, rules: Rules) -> tuple[int, float]:
 
 
 @allocating_kernel
-def _level(span: Span, vectors: IntGrid, starts: Ints, lists: Lists, rules: Rules) -> Level:
+def _level(span: Span, columns: int, vectors: IntGrid, starts: Ints, lists: Lists, rules: Rules) -> Level:
     size = 4
     while size < 3 * len(vectors):
         size *= 2
@@ -72,14 +73,14 @@ def _level(span: Span, vectors: IntGrid, starts: Ints, lists: Lists, rules: Rule
         while slots[slot] >= 0:
             slot = (slot + 1) & (size - 1)
         slots[slot] = node
-    return Level(span, slots, fingerprints, leans, starts, lists)
+    return Level(span, columns, slots, fingerprints, leans, starts, lists)
 
 
 def first_level(nothing: Span, rules: Rules) -> Level:
     """Of no columns."""
     certain = np.array([from_plain(1.0, rules.logs), zero(rules.logs)])
     lists = Lists(np.array([0.0, math.inf]), certain, certain)
-    return _level(nothing, np.zeros((1, len(rules.totals)), np.int64), np.array([0, 2]), lists, rules)
+    return _level(nothing, 0, np.zeros((1, len(rules.totals)), np.int64), np.array([0, 2]), lists, rules)
 
 
 @allocating_kernel
@@ -122,9 +123,20 @@ def gather(
 ) -> tuple[Desk, Gathered, int, float]:
     """The desk; the target's values under the cap; their number; and the probability over the cap."""
     desk, count, cut = split(Question(level.span, column, rules.logs, target[:0]), target, cap, desk, dials)
+    if level.columns <= 1:
+        # The bounds of single columns are their costs, so nothing needs looking up.
+        afford(dials, 200.0 + 8 * count, 0.0)
+        for index in range(count if rules.grid else 0):
+            desk.costs[index] = min(on_grid(desk.costs[index], rules), cap // rules.grid * rules.grid)
+        return (
+            desk,
+            Gathered(np.zeros(count, np.int64), np.ones(count, np.int64), desk.costs[:count], desk.weights[:count]),
+            count,
+            cut,
+        )
     places, numbers = np.empty((2, count), np.int64), np.empty((2, count))
     found = Gathered(places[0], places[1], numbers[0], numbers[1])
-    afford(dials, 200.0 + count * (12 + 2 * len(target)), 0.0)
+    afford(dials, 200.0 + count * (15 + 3 * len(target)), 0.0)
     count, entries, rest = _look_up(level, column, target, cap, rules, desk, found)
     found = Gathered(found.starts[:count], found.stops[:count], found.shifts[:count], found.factors[:count])
     return desk, found, entries, plus(cut, rest, rules.logs)
@@ -150,7 +162,8 @@ def survey(level: Level, column: Span, plan: Stage, rules: Rules, dials: Floats)
 def grow(level: Level, column: Span, span: Span, plan: Stage, rules: Rules, room: int, dials: Floats) -> Level:
     """The level with one more column, whose union with it is `span`. Its lists start with room for so many values."""
     desk, source = desk_for(level, column, dials), level.lists
-    starts, lists = np.zeros(len(plan.caps) + 1, np.int64), enlarged(source, 0, room)
+    starts, lists = np.zeros(len(plan.caps) + 1, np.int64), enlarged(source, 2, room)
+    starts[0] = 2
     for node in range(len(plan.caps)):
         cap, used = plan.caps[node], starts[node]
         desk, found, entries, rest = gather(level, column, plan.targets[node], cap, rules, desk, dials)
@@ -167,4 +180,4 @@ def grow(level: Level, column: Span, span: Span, plan: Stage, rules: Rules, room
             lists = enlarged(lists, used, 3 * (used + width))
         heap = Lists(lists.values[used:], lists.chances[used:], lists.tails[used:])
         starts[node + 1] = used + merge(source, found, entries, cap, rest, rules, heap)
-    return _level(span, plan.targets, starts, lists, rules)
+    return _level(span, level.columns + 1, plan.targets, starts, lists, rules)

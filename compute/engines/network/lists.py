@@ -44,8 +44,8 @@ def _spread(
     """A counting sort into buckets of equal width."""
     for term in range(len(found.starts)):
         shift = found.shifts[term]
-        for value in source.values[found.starts[term] : found.stops[term]]:
-            buckets[np.uint64((value + shift - lowest) * scale) + np.uint64(1)] += 1
+        for index in range(np.uint64(found.starts[term]), np.uint64(found.stops[term])):
+            buckets[np.uint64((source.values[index] + shift - lowest) * scale) + np.uint64(1)] += 1
     for bucket in range(1, len(buckets)):
         buckets[bucket] += buckets[bucket - 1]
     for term in range(len(found.starts)):

@@ -16,10 +16,15 @@ from compute.engines.urn import Urn, move, ratio, reflect
 from compute.jit import Floats, Grid, IntGrid, Ints, allocating_kernel, inline_kernel, kernel
 
 # The rows of `Desk.places`: where each row's own and later bounds start and how many they are; and, in the search, the
-# first set's part of this row, its least and greatest live values, and what this row and later ones must add up to.
-_OWN_LOW, _OWN_SIZE, _LATER_LOW, _LATER_SIZE, _PART, _FIRST, _LAST, _WANTED, _REMAINING = range(9)
-# The rows of `Desk.carried`: the bound and the probability of the rows above, and the unit of this row's `chances`.
-_COST, _CHANCE, _UNIT = range(3)
+# first set's part of this row, its greatest live value, what this row and later ones must add up to, their total in
+# the target, and where the chance of a part of 0 would be in `Desk.lines`.
+_OWN_LOW, _OWN_SIZE, _LATER_LOW, _LATER_SIZE, _PART, _LAST, _WANTED, _REMAINING, _ORIGIN = range(9)
+# The rows of `Desk.carried`: the bound and the probability of the rows above.
+_COST, _CHANCE = range(2)
+# The rows of `Desk.lines`: the chance of each part, of a smaller one and of a larger one.
+_EXACTLY, _SMALLER, _LARGER = range(3)
+# From the third row on, many prefixes leave the same number wanted. So many of each row's lines are kept.
+_KEPT = 32
 
 
 class Question(NamedTuple):
@@ -31,32 +36,32 @@ class Question(NamedTuple):
 
 
 class Desk(NamedTuple):
-    """Working space, and the splits found: the first set's row sums, and their probabilities."""
+    """Working space, and the splits found: the first set's row sums, their bounds and their probabilities."""
 
     own: Grid  # Each row's bound, by the first set's part of it.
     later: Grid  # The least bound of this row and the later ones, by the sum of their parts.
-    chances: Grid
+    lines: Grid  # Slots as wide as `own`, each with one row's distribution for one number wanted.
+    labels: IntGrid  # For each slot, that number and the first part listed.
     places: IntGrid
     carried: Grid
     parts: IntGrid
+    costs: Floats
     weights: Floats
 
 
 @allocating_kernel
 def new_desk(question: Question, dials: Floats) -> Desk:
     rows, width = len(question.first.lows), min(question.first.bounds.shape[1], question.second.bounds.shape[1])
-    if not afford(dials, 1000.0, 8.0 * rows * width * (rows + 2)):
+    slots = 2 + _KEPT * max(rows - 3, 0)
+    if not afford(dials, 1000.0, 8.0 * width * (rows * (rows + 1) + 3 * slots)):
         width = 0
-    own, later, chances = np.empty((rows, width)), np.empty((rows, rows * width)), np.empty((rows, width))
-    return Desk(
-        own,
-        later,
-        chances,
+    own, later, lines = np.empty((rows, width)), np.empty((rows, rows * width)), np.empty((3, slots * width))
+    labels, places, parts = (
+        np.empty((2, slots), np.int64),
         np.empty((9, rows), np.int64),
-        np.empty((3, rows)),
         np.empty((256, rows), np.int64),
-        np.empty(256),
     )
+    return Desk(own, later, lines, labels, places, np.empty((2, rows)), parts, np.empty(256), np.empty(256))
 
 
 @kernel
@@ -107,38 +112,44 @@ def _live_interval(desk: Desk, row: int, cap: float) -> tuple[int, int]:
 
 @inline_kernel
 def _one_way(urn: Urn, index: int, direction: int, logs: bool, chances: Floats) -> tuple[float, float, int]:
-    """Walks on from the mode, which is at chances[index] or off either end. Gives the weight inside and outside."""
-    weight, inside, outside = from_plain(1.0, logs), zero(logs), zero(logs)
+    """Walks on from the mode, which is at chances[index] or off either end.
+
+    Gives the weight under and over the ends.
+    """
+    weight, under, over_end = from_plain(1.0, logs), zero(logs), zero(logs)
     negligible, start = from_plain(1e-14, logs), index
     while urn.b * urn.c > 0:
         weight = times(weight, from_plain(ratio(urn), logs), logs)
         urn, index = move(urn, 1.0), index + direction
-        if 0 <= index < len(chances):
-            chances[index], inside = weight, plus(inside, weight, logs)
-        else:
-            outside = plus(outside, weight, logs)
-            if index * direction > 0 and weight <= times(outside, negligible, logs):
+        if index < 0:
+            under = plus(under, weight, logs)
+            if direction < 0 and weight <= times(under, negligible, logs):
                 break
-    return inside, outside, abs(index - start)
+        elif index < len(chances):
+            chances[index] = weight
+        else:
+            over_end = plus(over_end, weight, logs)
+            if direction > 0 and weight <= times(over_end, negligible, logs):
+                break
+    return under, over_end, abs(index - start)
 
 
-@inline_kernel
+@kernel
 def _hypergeometric_line(
     size: int, others: int, drawn: int, first: int, logs: bool, chances: Floats
 ) -> tuple[float, float, int]:
-    """Weights of drawing first, first + 1, … from this row.
-
-    Gives their unit, the weight of all other draws, and the work.
-    """
+    """Weights of drawing first, first + 1, … from this row. Gives the weight of fewer and of more, and the work."""
     mode = min(max(int((drawn + 1.0) * (size + 1.0) / (size + others + 2.0)), drawn - others), size, drawn)
     urn = Urn(float(mode), float(size - mode), float(drawn - mode), float(others - drawn + mode), 1.0, 1.0, 1.0)
     up, down = _one_way(urn, mode - first, 1, logs, chances), _one_way(reflect(urn), mode - first, -1, logs, chances)
-    inside, outside, one = plus(up[0], down[0], logs), plus(up[1], down[1], logs), from_plain(1.0, logs)
-    if 0 <= mode - first < len(chances):
-        chances[mode - first], inside = one, plus(inside, one, logs)
+    fewer, more, one = plus(up[0], down[0], logs), plus(up[1], down[1], logs), from_plain(1.0, logs)
+    if mode < first:
+        fewer = plus(fewer, one, logs)
+    elif mode - first < len(chances):
+        chances[mode - first] = one
     else:
-        outside = plus(outside, one, logs)
-    return plus(inside, outside, logs), outside, up[2] + down[2]
+        more = plus(more, one, logs)
+    return fewer, more, up[2] + down[2]
 
 
 @inline_kernel
@@ -147,76 +158,117 @@ def _weighted_line(question: Question, size: int, first: int, chances: Floats) -
     one, other, logs = question.first, question.second, question.logs
     top = size - other.lows[0]
     low, high = max(one.lows[0], top - other.sizes[0] + 1), min(one.lows[0] + one.sizes[0] - 1, top)
-    largest, total, outside = -math.inf, zero(logs), zero(logs)
+    largest, fewer, more = -math.inf, zero(logs), zero(logs)
     for part in range(low, high + 1):
         largest = max(largest, one.log_masses[part - one.lows[0]] + other.log_masses[top - part])
     for part in range(low, high + 1):
         weight = one.log_masses[part - one.lows[0]] + other.log_masses[top - part] - largest
         weight = weight if logs else math.exp(weight)
-        total = plus(total, weight, logs)
-        if 0 <= part - first < len(chances):
+        if part < first:
+            fewer = plus(fewer, weight, logs)
+        elif part - first < len(chances):
             chances[part - first] = weight
         else:
-            outside = plus(outside, weight, logs)
-    return total, outside, 3 * (high - low)
+            more = plus(more, weight, logs)
+    return fewer, more, 3 * (high - low)
+
+
+@inline_kernel
+def _fill_line(question: Question, target: Ints, desk: Desk, row: int, first: int, last: int, start: int) -> int:
+    """Writes this row's distribution over these parts to the lines from `start` on. Gives the work."""
+    lines, logs, stop = desk.lines, question.logs, start + last - first + 1
+    if len(question.first.log_masses):
+        total, more, work = _weighted_line(question, target[0], first, lines[_EXACTLY][start:stop])
+    else:
+        others, wanted = desk.places[_REMAINING, row + 1], desk.places[_WANTED, row]
+        total, more, work = _hypergeometric_line(target[row], others, wanted, first, logs, lines[_EXACTLY][start:stop])
+    for index in range(start, stop):
+        lines[_SMALLER, index], total = total, plus(total, lines[_EXACTLY, index], logs)
+    unit = over(from_plain(1.0, logs), plus(total, more, logs), logs)
+    more = times(more, unit, logs)
+    for index in range(stop - 1, start - 1, -1):
+        lines[_EXACTLY, index], lines[_SMALLER, index] = (
+            times(lines[_EXACTLY, index], unit, logs),
+            times(lines[_SMALLER, index], unit, logs),
+        )
+        lines[_LARGER, index], more = more, plus(more, lines[_EXACTLY, index], logs)
+    return 30 + work * (20 if logs else 3)
 
 
 @inline_kernel
 def _enter(question: Question, target: Ints, cap: float, desk: Desk, row: int) -> tuple[float, int]:
-    """Finds this row's live parts and their weights. Gives the probability that is cut off here, and the work."""
-    places, carried, logs, kinds = desk.places, desk.carried, question.logs, question.ascending
-    first, last = _live_interval(desk, row, cap - carried[_COST, row])
-    wanted, cut, work = places[_WANTED, row], carried[_CHANCE, row], 0
+    """Finds this row's live parts and their chances. Gives the probability that is cut off here, and the work."""
+    places, logs, kinds = desk.places, question.logs, question.ascending
+    first, last = _live_interval(desk, row, cap - desk.carried[_COST, row])
+    wanted, cut, work = places[_WANTED, row], desk.carried[_CHANCE, row], 25
     if len(kinds):
         if row and kinds[row] == kinds[row - 1]:
             first = max(first, places[_PART, row - 1])
         if kinds[row] == kinds[-1]:
             last = min(last, wanted // (len(kinds) - row))
     elif first <= last:
-        chances = desk.chances[row, : last - first + 1]
-        if len(question.first.log_masses):
-            total, outside, work = _weighted_line(question, target[0], first, chances)
-        else:
-            total, outside, work = _hypergeometric_line(
-                target[row], places[_REMAINING, row + 1], wanted, first, logs, chances
-            )
-        carried[_UNIT, row] = over(cut, total, logs)
-        cut = times(carried[_UNIT, row], outside, logs)
-    places[_FIRST, row], places[_LAST, row], places[_PART, row] = first, last, first - 1
-    return cut, 30 + work * (15 if logs else 2)
+        slot = row if row < 2 else 2 + (row - 2) * _KEPT + (wanted & (_KEPT - 1))
+        start = slot * desk.own.shape[1]
+        if desk.labels[0, slot] != wanted:
+            # A kept line covers what is live under any prefix.
+            low, high = (first, last) if row < 2 else _live_interval(desk, row, cap + abs(cap) * 1e-9 + 1e-9)
+            work += _fill_line(question, target, desk, row, low, high, start)
+            desk.labels[0, slot], desk.labels[1, slot] = (wanted if row >= 2 else -1), low
+        places[_ORIGIN, row] = origin = start - desk.labels[1, slot]
+        cut = times(cut, plus(desk.lines[_SMALLER, origin + first], desk.lines[_LARGER, origin + last], logs), logs)
+    places[_LAST, row], places[_PART, row] = last, first - 1
+    return cut, work
+
+
+@inline_kernel
+def _emit(desk: Desk, row: int, count: int, weighted: bool, logs: bool) -> int:
+    """Lists every live part of the last row but one. Gives the new count."""
+    places, wanted = desk.places, desk.places[_WANTED, row]
+    cost, chance, origin = desk.carried[_COST, row], desk.carried[_CHANCE, row], places[_ORIGIN, row]
+    low, top = places[_OWN_LOW, row], wanted - places[_LATER_LOW, row + 1]
+    for part in range(places[_PART, row] + 1, places[_LAST, row] + 1):
+        place = np.uint64(count)
+        for above in range(row):
+            desk.parts[place, above] = places[_PART, above]
+        desk.parts[place, np.uint64(row)], desk.parts[place, np.uint64(row + 1)] = part, wanted - part
+        desk.costs[place] = cost + desk.own[row, np.uint64(part - low)] + desk.later[row + 1, np.uint64(top - part)]
+        if weighted:
+            desk.weights[place] = times(chance, desk.lines[_EXACTLY, np.uint64(origin + part)], logs)
+        count += 1
+    return count
 
 
 @kernel
 def _search(question: Question, target: Ints, cap: float, desk: Desk, allowance: float) -> tuple[int, float, int]:
     """The number of splits, or −1 if the desk or the allowance ran out; the probability of all others; the work."""
     places, carried, logs, rows = desk.places, desk.carried, question.logs, len(target)
-    entries = _prepare(question, target, cap, desk)
+    entries, weighted = _prepare(question, target, cap, desk), len(question.ascending) == 0
     if entries < 0:
         return 0, from_plain(1.0, logs), -2 * entries
+    for slot in range(desk.labels.shape[1]):
+        desk.labels[0, slot] = -1
     places[_WANTED, 0], carried[_COST, 0], carried[_CHANCE, 0] = question.first.total, 0.0, from_plain(1.0, logs)
-    rest, work = _enter(question, target, cap, desk, 0)
-    row, count, work = 0, 0, work + 2 * entries
-    while row >= 0:
-        places[_PART, row] += 1
-        part = places[_PART, row]
-        if part > places[_LAST, row]:
-            row -= 1
-            continue
-        chance = times(carried[_UNIT, row], desk.chances[row, part - places[_FIRST, row]], logs)
-        if count == len(desk.weights) or work > allowance:
-            return -1, rest, work
-        if row == rows - 2:
-            for above in range(rows - 1):
-                desk.parts[count, above] = places[_PART, above]
-            desk.parts[count, rows - 1], desk.weights[count] = places[_WANTED, row] - part, chance
-            count, work = count + 1, work + 2 + rows
-            continue
-        carried[_COST, row + 1] = carried[_COST, row] + desk.own[row, part - places[_OWN_LOW, row]]
-        carried[_CHANCE, row + 1], places[_WANTED, row + 1] = chance, places[_WANTED, row] - part
-        row += 1
+    row, count, rest, work = 0, 0, zero(logs), 2 * entries
+    while True:
         cut, steps = _enter(question, target, cap, desk, row)
         rest, work = plus(rest, cut, logs), work + steps
-    return count, rest, work
+        if count + places[_LAST, row] - places[_PART, row] > len(desk.weights) or work > allowance:
+            return -1, rest, work + rows * count
+        if row == rows - 2:
+            count, row = _emit(desk, row, count, weighted, logs), row - 1
+        while row >= 0 and places[_PART, row] >= places[_LAST, row]:
+            row -= 1
+        if row < 0:
+            return count, rest, work + rows * count
+        places[_PART, row] += 1
+        part = places[_PART, row]
+        carried[_COST, row + 1] = carried[_COST, row] + desk.own[row, part - places[_OWN_LOW, row]]
+        if weighted:
+            carried[_CHANCE, row + 1] = times(
+                carried[_CHANCE, row], desk.lines[_EXACTLY, places[_ORIGIN, row] + part], logs
+            )
+        places[_WANTED, row + 1] = places[_WANTED, row] - part
+        row += 1
 
 
 @allocating_kernel
@@ -231,13 +283,16 @@ def split(question: Question, target: Ints, cap: float, desk: Desk, dials: Float
         size, rows = 4 * len(desk.weights), len(target)
         # With room for what a caller makes of each split.
         if afford(dials, 0.0, size * (16.0 * rows + 48)):
+            own, later, lines, labels, places, carried, _, _, _ = desk
             desk = Desk(
-                desk.own,
-                desk.later,
-                desk.chances,
-                desk.places,
-                desk.carried,
+                own,
+                later,
+                lines,
+                labels,
+                places,
+                carried,
                 np.empty((size, rows), np.int64),
+                np.empty(size),
                 np.empty(size),
             )
     return desk, 0, 0.0

@@ -26,7 +26,7 @@ from compute.engines.network.tail import LogMasses, Network
 from compute.jit import Floats, Grid, inline_kernel, kernel
 
 # Past this, a table of log factorials is too coarse.
-MAX_SUBJECTS = 20_000
+MAX_SUBJECTS = 50_000
 
 
 class _Row(NamedTuple):

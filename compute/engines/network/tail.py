@@ -75,18 +75,23 @@ class _Run:
         self.rules, self.budget = network.rules, budget
         self._horizon = self.rules.threshold + self.rules.tolerance + network.margin
         self._memory = budget.memory
-        self._spans = 0
+        self._span_bytes, self._span_steps, self._steps = 0, 0.0, budget.left
 
     def unite(self, first: Span, second: Span) -> Span:
-        with Meter(self.budget) as dials:
+        meter = Meter(self.budget)
+        with meter as dials:
             span = unite(first, second, self._horizon, dials)
-        self._spans += span.bounds.nbytes
-        self.budget.hold(span.bounds.nbytes)
+        size = span.bounds.nbytes + span.log_masses.nbytes + 1000
+        self._span_bytes, self._span_steps = self._span_bytes + size, self._span_steps + meter.steps
+        # Bounds are a small part of any job that can be finished.
+        if self._span_bytes > self._memory / 4 or self._span_steps > self._steps / 5:
+            raise self.budget.refusal()
+        self.budget.hold(size)
         return span
 
     def hold(self, *sides: _Side) -> None:
         """Sets aside what the sides take, in place of what they took."""
-        self.budget.memory = self._memory - self._spans
+        self.budget.memory = self._memory - self._span_bytes
         for side in sides:
             self.budget.hold(24 * side.level.starts[-1] + 72 * len(side.level.leans))
             self.budget.hold(side.step.stage.targets.nbytes + 16 * len(side.step.stage.caps) if side.step else 0)
