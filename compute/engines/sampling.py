@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from compute.budget import afford
+from compute.budget import afford, overdrawn
 from compute.engines.cell_costs import FISHER, Margins, cell_cost, stirling_rest
 from compute.engines.convolution import Series, Shelf, convolve, empty_shelf, shelve, shelved
 from compute.engines.scramble import first_place, uniform
@@ -77,16 +77,29 @@ def sample_tables(
     return costs
 
 
+@kernel
+def weight_of_sum(first: Series, second: Series, total: int) -> float:
+    """One value of the convolution of two series on consecutive values."""
+    weight = 0.0
+    for index in range(len(second.values)):
+        place = total - second.values[index] - first.values[0]
+        weight += second.weights[index] * first.weights[place] if 0 <= place < len(first.values) else 0.0
+    return weight
+
+
 @allocating_kernel
-def running_sums(strata: Shelf, floor: float, dials: Floats) -> Shelf:
-    """The distributions of the sum of the first 0, 1, 2, … strata."""
+def running_sums(strata: Shelf, total: int, floor: float, dials: Floats) -> Shelf:
+    """The distributions of the sum of the first 0, 1, 2, … strata. The last is given at `total` only."""
     count = len(strata.bounds) - 1
-    total = Series(np.zeros(1, np.int64), np.ones(1))
-    sums = shelve(empty_shelf(count + 1), 0, total, dials)
+    sums, running = empty_shelf(count + 1), Series(np.zeros(1, np.int64), np.ones(1))
     for stratum in range(count):
-        total = convolve(total, shelved(strata, stratum), floor, dials)[0]
-        sums = shelve(sums, stratum + 1, total, dials)
-    return sums
+        sums = shelve(sums, stratum, running, dials)
+        if stratum < count - 1:
+            running = convolve(running, shelved(strata, stratum), floor, dials)[0]
+    if overdrawn(dials):
+        return sums
+    last = Series(np.full(1, total), np.full(1, weight_of_sum(running, shelved(strata, count - 1), total)))
+    return shelve(sums, count, last, dials)
 
 
 @kernel

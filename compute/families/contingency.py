@@ -26,12 +26,19 @@ from compute.inference.method import Draws, Sampler
 from compute.inference.omnibus import NetworkTest, enumerated
 from compute.inference.ordering import DISTANCE, PROBABILITY
 from compute.inference.tails import final_test
+from compute.inference.ties import compare_entropies, compare_factorials, compare_squares
 from compute.jit import Floats, IntGrid
 from compute.results import Exact
 
 # Past this width of a cell's window, shifting a node from one row to another would cost digits.
 _SWAP_WIDTH = 2000
 _FACTORIALS = 200_000
+
+
+def _with_margins(table: IntGrid) -> list[tuple[int, int]]:
+    """Each count, with the product of its row's and column's totals."""
+    columns = table.sum(axis=0).tolist()
+    return [(count, sum(row) * column) for row in table.tolist() for count, column in zip(row, columns, strict=True)]
 
 
 class ContingencyTest(NetworkTest):
@@ -52,12 +59,14 @@ class ContingencyTest(NetworkTest):
             PEARSON: 2 * totals[PEARSON],
             LIKELIHOOD_RATIO: 2 * totals[LIKELIHOOD_RATIO],
         }
-        # Tables that tie in one statistic may differ in probability, which decides the arithmetic.
-        self.key = ("contingency", kind, rows.tobytes(), columns.tobytes(), self._cost, totals[FISHER])
-        self.key_bytes = rows.nbytes + columns.nbytes
+        # Each count with the product of its margins fixes every statistic exactly, whatever the layout.
+        cells = np.sort((table + 1j * np.outer(table.sum(axis=1) * 1.0, table.sum(axis=0))).ravel()).tobytes()
+        self.key = ("contingency", kind, rows.tobytes(), columns.tobytes(), cells)
+        self.key_bytes = rows.nbytes + columns.nbytes + len(cells)
+        self.largest_margin, self.log_probability = int(max(rows[-1], columns[-1])), self.statistics[FISHER]
+        self.slope = -1 if kind == FISHER else 2
 
     def network(self, budget: Budget, *, whole: bool = False) -> Network:
-        """`whole` lists every count of each cell."""
         margins, rows = self._margins, self._margins.rows
         _, tolerance = tolerances(self._cost, len(rows), len(margins.columns))
         budget.charge(100_000 + 5_000 * len(margins.columns))
@@ -81,13 +90,19 @@ class ContingencyTest(NetworkTest):
         )
         return Network(column_spans(margins.columns, *found), rules)
 
+    def compare(self, columns: IntGrid) -> int:
+        if self._kind == PEARSON:
+            return compare_squares(_with_margins(columns), _with_margins(self._table))
+        compare = compare_factorials if self._kind == FISHER else compare_entropies
+        return compare(columns.ravel().tolist(), self._table.ravel().tolist())
+
     def enumerate(self, budget: Budget) -> Exact:
         if self._table.shape == (2, 2) and self._kind != LIKELIHOOD_RATIO:
             return self._enumerate_urn(budget)
         if self._table.shape == (3, 3) and self._margins.n <= MAX_SUBJECTS:
-            masses = square_log_tail(self.network(budget, whole=True), self.statistics[FISHER], budget)
-            if masses:
-                return enumerated(masses)
+            network = self.network(budget, whole=True)
+            if masses := square_log_tail(network, self.statistics[FISHER], budget):
+                return self.settled(network, masses, budget)
         return super().enumerate(budget)
 
     def _enumerate_urn(self, budget: Budget) -> Exact:

@@ -10,16 +10,17 @@ import math
 import numpy as np
 
 from compute.budget import Budget, Meter
-from compute.engines.convolution import Shelf, convolve_all
+from compute.engines.convolution import Shelf, convolve_all, shelved
 from compute.engines.network.rules import Rules
 from compute.engines.network.spans import Span
 from compute.engines.network.tail import Network, needs_logs, tolerances
-from compute.engines.sampling import running_sums, sample_strata
+from compute.engines.sampling import running_sums, sample_strata, weight_of_sum
 from compute.engines.strata import common_tilt, modes, observed_costs, stratum_windows
 from compute.families.strata import MOVE, canonical_strata
 from compute.inference.method import Draws, Sampler, attempt
 from compute.inference.omnibus import NetworkTest
-from compute.jit import Floats, Ints
+from compute.inference.ties import compare_factorials
+from compute.jit import Floats, IntGrid, Ints
 
 # Weights this far under the observed configuration's cannot move its tail.
 _DEPTH = 45.0
@@ -27,6 +28,8 @@ _DEPTH = 45.0
 
 class HomogeneityTest(NetworkTest):
     """For two or more strata that each allow more than one table, with a sum that is not at an end of its range."""
+
+    slope = -1
 
     def __init__(self, tables: Ints, budget: Budget) -> None:
         budget.charge(200_000 + 3_000 * len(tables))
@@ -40,11 +43,10 @@ class HomogeneityTest(NetworkTest):
         self._distance = float(np.abs(self._shifts).sum())
         self.key, self.key_bytes = ("homogeneity", tables.tobytes()), tables.nbytes
         self._log_unit = attempt(self._normalize, 0.1, budget)
-
-    @property
-    def log_probability(self) -> float | None:
-        """Of the observed configuration, given the sum. None if finding it is past the work limit."""
-        return None if self._log_unit is None else min(self._log_unit - self._cost, 0.0)
+        # None if finding it is past the work limit.
+        self.log_probability = None if self._log_unit is None else min(self._log_unit - self._cost, 0.0)
+        self._tables, self.largest_margin = tables, int(tables.sum(axis=1).max())
+        self._lowest = tables
 
     def _bulk(self, budget: Budget) -> tuple[Shelf, Floats, float]:
         """Each stratum's likely moves from its mode, their costs, and the log of the weight divided out."""
@@ -58,24 +60,28 @@ class HomogeneityTest(NetworkTest):
     def _normalize(self, budget: Budget) -> float:
         strata, _, log_total = self._bulk(budget)
         with Meter(budget) as dials:
-            sums, _ = convolve_all(strata, 1e-20, dials)
-        return -log_total - math.log(sums.weights[np.searchsorted(sums.values, self._total)])
+            others, _ = convolve_all(strata._replace(bounds=strata.bounds[:-1]), 1e-20, dials)
+        return -log_total - math.log(weight_of_sum(others, shelved(strata, len(self._shifts) - 1), self._total))
 
     def _tolerances(self) -> tuple[float, float]:
         # Each stratum's slope is rounded on its own, which errs in proportion to the move.
         return tolerances(self._cost + self._distance * (1 + abs(self.tilt)) / 4, 2, len(self._shifts))
 
-    def network(self, budget: Budget) -> Network:
+    def network(self, budget: Budget, *, whole: bool = False) -> Network:
         budget.charge(100_000 + 10_000 * len(self._shifts))
         with Meter(budget) as dials:
-            lows, starts, costs = stratum_windows(self._peaks, self.tilt, self._cost + _DEPTH, dials)
+            lows, starts, costs = stratum_windows(
+                self._peaks, self.tilt, math.inf if whole else self._cost + _DEPTH, dials
+            )
         budget.hold(32 * len(costs))
         # The first row counts from the stratum's least move, and the second holds the rest at no cost.
         columns = [
             Span(len(own) - 1, np.zeros(2, np.int64), np.full(2, len(own)), np.stack([own, np.zeros(len(own))]), -own)
             for own in np.split(costs, starts[1:-1])
         ]
-        columns.sort(key=lambda column: float(np.exp(column.log_masses).sum()))
+        order = np.argsort(np.add.reduceat(np.exp(-costs), starts[:-1]), kind="stable")
+        columns = [columns[index] for index in order]
+        self._lowest = (self._peaks.reshape(-1, 4) + np.outer(lows, MOVE))[order]
         first = self._total - int(lows.sum())
         slack, tolerance = self._tolerances()
         logs = needs_logs(self.log_probability or -math.inf, self._cost)
@@ -84,12 +90,18 @@ class HomogeneityTest(NetworkTest):
             columns, Rules(totals, self._cost, tolerance, slack, 0.0, logs, np.arange(2), np.zeros(2)), _DEPTH
         )
 
+    def compare(self, columns: IntGrid) -> int:
+        """For a table of the network that was built last."""
+        return compare_factorials(
+            (self._lowest + np.outer(columns[:, 0], MOVE)).ravel().tolist(), self._tables.ravel().tolist()
+        )
+
     def sampler(self, budget: Budget) -> Sampler:
         if (log_unit := self._log_unit) is None:
             raise budget.refusal()
         strata, costs, _ = self._bulk(budget)
         with Meter(budget) as dials:
-            sums = running_sums(strata, 1e-13, dials)
+            sums = running_sums(strata, self._total, 1e-13, dials)
         steps, (_, tolerance) = 40.0 * len(self._shifts) + 1.2 * len(costs), self._tolerances()
 
         def draw(seed: int, count: int, budget: Budget) -> Draws:

@@ -99,8 +99,9 @@ def _urn_start(urn: Urn, equation: Equation) -> Start:
         skew = (b_term**2 + c_term**2 - a_term**2 - d_term**2) / variance
         z = min(max(equation.z, -3.0), 3.0) if variance > 0.1 else equation.z
         guess += z * math.sqrt(variance) + (z * z - 1) * skew / 6
-    # An urn's cumulants are no larger than its variance, so the last step leaves about the cube of this.
-    return Start(guess, 3e-4, room(reflect(urn)) > 0, room(urn) > 0)
+    # An urn's cumulants are no larger than its variance, so the last step leaves less than the cube of the tolerance,
+    # over a slope that grows with the counts.
+    return Start(guess, 3e-4 if variance > 0.1 else 5e-3, room(reflect(urn)) > 0, room(urn) > 0)
 
 
 @kernel

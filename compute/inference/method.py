@@ -15,9 +15,10 @@ from compute.results import Exact, ExactMethod, Note
 
 T = TypeVar("T")
 
-MIN_SAMPLES = 1000
-# Of the budget, where a test has other ways: enumeration may take this much, and bounds this much of the rest.
-_ENUMERATION_SHARE, _BOUNDS_SHARE = 0.7, 0.5
+_MIN_SAMPLES = 1000
+# Where a test has other ways, enumeration may take this much of the budget. Bounds, and then samples, may take so much
+# of what is left, which keeps a little for a plot.
+_ENUMERATION_SHARE, _BOUNDS_SHARE, _SAMPLES_SHARE = 0.7, 0.5, 0.85
 _MESSAGES = {
     "bounded": "The exact p-value is past the work limit. p_value is the upper of two guaranteed bounds.",
     "monte-carlo": "Enumeration is past the work limit. p_value is estimated by sampling, with 99% bounds.",
@@ -95,9 +96,9 @@ def decide(ways: Ways, effort: Effort, budget: Budget) -> tuple[Exact, list[Note
     bounds = None
     if effort.method == "auto":
         # Sampling is promised what the bounds leave at worst.
-        promised = affordable(sampler, effort, (1 - _BOUNDS_SHARE) * budget.left, budget)
+        promised = _affordable(sampler, effort, (1 - _BOUNDS_SHARE) * budget.left, budget)
         bounds = attempt(lambda part: ways.bound(lambda p: _sampled_width(p, promised), part), _BOUNDS_SHARE, budget)
-    samples = affordable(sampler, effort, budget.left, budget)
+    samples = _affordable(sampler, effort, budget.left, budget)
     exact = exact_block("unavailable")
     if bounds:
         exact = exact_block("bounded", bounds[1])
@@ -105,19 +106,19 @@ def decide(ways: Ways, effort: Effort, budget: Budget) -> tuple[Exact, list[Note
         samples *= _sampled_width(math.sqrt(lower * upper), samples) < upper - lower
     if sampler and samples:
         exact = _sampled(int(sampler.draw(effort.seed, samples, budget).in_tail.sum()), samples, effort.seed)
-    elif effort.method == "monte-carlo" and effort.samples_given:
+    elif sampler and effort.samples_given and not bounds:
         raise budget.refusal()
     return exact, [] if exact["method"] == effort.method else [not_enumerated(exact["method"])]
 
 
-def affordable(sampler: Sampler | None, effort: Effort, steps: float, budget: Budget) -> int:
+def _affordable(sampler: Sampler | None, effort: Effort, steps: float, budget: Budget) -> int:
     """The number of samples to draw with so many steps, which is 0 if too few fit."""
-    fitting = int(steps // math.ceil(sampler.steps)) if sampler else 0
+    fitting = int(_SAMPLES_SHARE * steps // math.ceil(sampler.steps)) if sampler else 0
     if fitting >= effort.samples:
         return effort.samples
     if budget.trial:
         raise budget.refusal()
-    return 0 if effort.samples_given or fitting < MIN_SAMPLES else fitting
+    return 0 if effort.samples_given or fitting < _MIN_SAMPLES else fitting
 
 
 def _clopper_pearson(hits: float, samples: int) -> tuple[float, float]:

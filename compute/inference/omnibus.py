@@ -9,16 +9,23 @@ import numpy as np
 
 from compute import cache
 from compute.budget import Budget
+from compute.engines.network.listing import batches, log_batches
 from compute.engines.network.tail import LogMasses, Network, log_tail
 from compute.inference.analysis import degenerate_note
-from compute.inference.method import MIN_SAMPLES, Ways, attempt, decide, exact_block
-from compute.inference.plot import sampled_plot
+from compute.inference.method import Ways, attempt, decide, exact_block
+from compute.inference.ordering import BEYOND, OUTSIDE, TIED
+from compute.inference.plot import weighted_plot
+from compute.jit import IntGrid
 from compute.options import Effort
 from compute.results import Asymptotic, Exact, Note, Plot, Result, Statistic
 
 # Bounds are not refined past this many steps, or past this relative width.
 _BOUND_STEPS, _BOUND_WIDTH = 8e8, 1e-4
-_PLOT_SAMPLES = 20_000
+# Products of whole numbers under this do not come within rounding of each other by design, as (n − 1)(n + 1) and n² do.
+_LARGE_MARGIN = 2000
+# Tables are listed one by one, to settle ties or to plot them, for this many steps at most.
+_TIE_STEPS, _PLOT_STEPS = 1e9, 5e7
+_PLOT_SAMPLES, _MIN_PLOT_SAMPLES = 20_000, 100
 
 
 def enumerated(masses: LogMasses) -> Exact:
@@ -35,12 +42,40 @@ class NetworkTest(Ways, abc.ABC):
 
     key: Hashable  # The margins and the observed cost.
     key_bytes: int
+    largest_margin: int
+    log_probability: float | None  # Of the observed table.
+    slope: float  # The statistic's rise per unit of cost.
 
     @abc.abstractmethod
-    def network(self, budget: Budget) -> Network: ...
+    def network(self, budget: Budget, *, whole: bool = False) -> Network:
+        """`whole` lists every count of each cell, and not only those under the threshold."""
+
+    @abc.abstractmethod
+    def compare(self, columns: IntGrid) -> int:
+        """The mark of one of the network's tables, in exact arithmetic."""
 
     def enumerate(self, budget: Budget) -> Exact:
-        return enumerated(log_tail(self.network(budget), budget))
+        network = self.network(budget)
+        return self.settled(network, log_tail(network, budget), budget)
+
+    def settled(self, network: Network, masses: LogMasses, budget: Budget) -> Exact:
+        """With the tables that rounding cannot tell from the observed one decided, if they may differ and are few."""
+        own = self.log_probability
+        suspect = own is not None and self.largest_margin > _LARGE_MARGIN and masses.tied > own + 1e-10
+        if suspect and min(log_batches(network), -(own or 0)) < math.log(_TIE_STEPS / 30_000):
+            share = min(1, _TIE_STEPS / (budget.left + 1))
+            masses = attempt(lambda part: self._settle(network, masses, part), share, budget) or masses
+        return enumerated(masses)
+
+    def _settle(self, network: Network, masses: LogMasses, budget: Budget) -> LogMasses:
+        threshold, tolerance = network.rules.threshold, network.rules.tolerance
+        logs: dict[int, list[float]] = {OUTSIDE: [], BEYOND: [masses.beyond], TIED: []}
+        for batch in batches(network, threshold + tolerance, budget):
+            for index in np.flatnonzero(batch.costs >= threshold - tolerance).tolist():
+                columns = batch.columns(index)
+                budget.charge(20_000 * columns.size)
+                logs[self.compare(columns)].append(batch.log_chances[index])
+        return LogMasses(*(float(np.logaddexp.reduce(logs[mark])) for mark in (BEYOND, TIED)))
 
     def bound(self, rival: Callable[[float], float], budget: Budget) -> tuple[float, float]:
         """On a coarse grid, and then on a fine one if that promises to be worth its cost."""
@@ -109,16 +144,35 @@ def omnibus(
             "binned": False,
             "sampled": False,
         }
-        result["distribution"] = attempt(lambda part: _plot(test, effort, part), 1, budget) if test else certain
+        result["distribution"] = _plot(test, statistic["value"], effort, budget) if test else certain
     return result
 
 
-def _plot(test: NetworkTest, effort: Effort, budget: Budget) -> Plot:
+def _plot(test: NetworkTest, observed: float | None, effort: Effort, budget: Budget) -> Plot | None:
+    """Of every table if they are few, else of a sample."""
+    if observed is None:
+        return None
+    budget.misses += 1
+    listed = attempt(lambda part: _listed_plot(test, observed, part), min(0.2, _PLOT_STEPS / (budget.left + 1)), budget)
+    return listed or attempt(lambda part: _sampled_plot(test, effort, part), 0.9, budget)
+
+
+def _listed_plot(test: NetworkTest, observed: float, budget: Budget) -> Plot:
+    network = test.network(budget, whole=True)
+    found = [(batch.costs, batch.log_chances) for batch in batches(network, math.inf, budget)]
+    costs, log_chances = (np.concatenate(each) for each in zip(*found, strict=True))
+    excess = costs - network.rules.threshold
+    return weighted_plot(
+        observed + test.slope * excess, np.exp(log_chances), excess >= -network.rules.tolerance, sampled=False
+    )
+
+
+def _sampled_plot(test: NetworkTest, effort: Effort, budget: Budget) -> Plot:
     sampler = test.sampler(budget)
     wanted = effort.samples if effort.samples_given else _PLOT_SAMPLES
     count = min(wanted, int(budget.left // (sampler.steps + 200)))
-    if count < wanted and (budget.trial or count < MIN_SAMPLES):
+    if count < wanted and (budget.trial or count < _MIN_PLOT_SAMPLES):
         raise budget.refusal()
-    budget.misses += 1
-    budget.charge(150 * count, 50 * count)
-    return sampled_plot(*sampler.draw(effort.seed, count, budget))
+    budget.charge(150 * count, 60 * count)
+    values, in_tail = sampler.draw(effort.seed, count, budget)
+    return weighted_plot(values, np.ones(count), in_tail, sampled=True)

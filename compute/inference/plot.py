@@ -12,7 +12,7 @@ from compute.jit import Floats, Ints
 from compute.results import Plot
 
 MAX_POINTS = 2000
-_SAMPLED_BINS = 200
+_BINS = 200
 # Outcomes at either end that are less likely than this share of the mode are gathered into one bin.
 _NEGLIGIBLE = 1e-12
 
@@ -55,20 +55,24 @@ def _bins(steps: Floats, visible: NDArray[np.bool_]) -> Ints:
     return np.asarray(np.clip((steps - steps[first]) // width + 1, 0, count + 1), dtype=np.int64)
 
 
-def sampled_plot(draws: Floats, in_tail: NDArray[np.bool_]) -> Plot:
-    order = np.argsort(draws, kind="stable")
-    draws, in_tail = draws[order], in_tail[order]
-    # Draws that differ by rounding alone are one value.
-    fresh = np.diff(draws, prepend=-np.inf) > 1e-11 * (1 + np.abs(draws))
+def weighted_plot(values: Floats, weights: Floats, in_tail: NDArray[np.bool_], *, sampled: bool) -> Plot:
+    """From outcomes in any order, which may repeat."""
+    order = np.argsort(values, kind="stable")
+    values, weights, in_tail = values[order], weights[order], in_tail[order]
+    # Values that differ by rounding alone are one.
+    fresh = np.diff(values, prepend=-np.inf) > 1e-11 * (1 + np.abs(values))
     binned = bool(fresh.sum() >= MAX_POINTS)
     if binned:
-        fresh = np.diff((draws - draws[0]) // (np.ptp(draws) / _SAMPLED_BINS), prepend=-1) > 0
+        fresh = np.diff((values - values[0]) // (np.ptp(values) / _BINS), prepend=-1) > 0
     starts = np.flatnonzero(fresh | np.diff(in_tail, prepend=in_tail[0]))
-    counts = np.diff(starts, append=len(draws))
+    # The least positive weight keeps a bin that underflows in its place.
+    masses = np.add.reduceat(weights + 1e-300, starts)
     return {
-        "values": (np.add.reduceat(draws, starts) / counts if binned else draws[starts]).tolist(),
-        "probabilities": (counts / len(draws)).tolist(),
+        "values": (
+            np.add.reduceat(values * (weights + 1e-300), starts) / masses if binned else values[starts]
+        ).tolist(),
+        "probabilities": (np.add.reduceat(weights, starts) / weights.sum()).tolist(),
         "in_tail": in_tail[starts].tolist(),
         "binned": binned,
-        "sampled": True,
+        "sampled": sampled,
     }

@@ -10,10 +10,15 @@ that applies:
 5. The weights are computed again, in enough digits to tell any two apart.
 
 Where that would take over `MAX_OPERATIONS` the outcome stays doubtful, and the p-value has bounds.
+
+The network counts as tied the tables whose costs agree to within rounding. Where large margins make near ties likely
+and the tables are few, those are listed, and `compare_factorials` and its like decide each.
 """
 
 import contextlib
 import decimal
+import math
+from collections import Counter
 from collections.abc import Callable, Iterable
 from decimal import Decimal
 from fractions import Fraction
@@ -153,3 +158,26 @@ def _keys(weights: Weights, ordering: int) -> Weights:
         mean = sum(value * weight for value, weight in weights.items()) / precise.sum()
         return {value: -abs(value - mean) for value in values}
     return dict(zip(values, np.minimum(precise.cumsum(), precise[::-1].cumsum()[::-1]), strict=True))
+
+
+def compare_factorials(cells: Iterable[int], observed: Iterable[int]) -> int:
+    """The mark of a table under Fisher's ordering, or Zelen's: a larger product of factorials is less likely."""
+    excess = Fraction(1)
+    for own, other in zip(sorted(cells), sorted(observed), strict=True):
+        excess *= Fraction(math.perm(own, max(own - other, 0)), math.perm(other, max(other - own, 0)))
+    return _mark(1 - excess, 0)
+
+
+def compare_entropies(cells: Iterable[int], observed: Iterable[int]) -> int:
+    """The mark of a table under the likelihood ratio, which rises with Σ x log x."""
+    counts = Counter(cells)
+    counts.subtract(observed)
+    with decimal.localcontext(prec=100):
+        excess = sum((copies * x * Decimal(x).ln() for x, copies in counts.items() if x and copies), Decimal(0))
+        return _mark(-excess, Decimal("1e-70"))
+
+
+def compare_squares(cells: Iterable[tuple[int, int]], observed: Iterable[tuple[int, int]]) -> int:
+    """The mark of a table under Pearson's statistic, from each cell's count and the product of its margins."""
+    own, other = (sum((Fraction(x * x, product) for x, product in table), Fraction(0)) for table in (cells, observed))
+    return _mark(other - own, 0)

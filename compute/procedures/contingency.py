@@ -20,9 +20,9 @@ _STATISTICS = {
 
 def contingency(table: Table, statistic: TableStatistic, effort: Effort, budget: Budget) -> Result:
     """Tests that rows and columns are independent, given both margins."""
-    budget.charge(100_000 + 400 * len(table) * len(table[0]))
     counts = np.array(table, np.int64)
     counts = np.ascontiguousarray(counts[counts.any(axis=1)][:, counts.any(axis=0)])
+    budget.charge(100_000 + 400 * counts.size)
     (kind, name), n, df = _STATISTICS[statistic], int(counts.sum()), (counts.shape[0] - 1) * (counts.shape[1] - 1)
     test = ContingencyTest(counts, kind) if min(counts.shape) > 1 else None
     values = test.statistics if test else {}

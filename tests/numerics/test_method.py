@@ -65,18 +65,21 @@ def test_sampling_depends_on_the_seed_and_not_on_the_layout_or_the_cache():
     ("route", "body", "binned"),
     [
         ("contingency", {"table": [[0, 4], [2, 2], [1, 5]], "statistic": "pearson"}, False),
+        ("contingency", {"table": [[20, 0, 1], [0, 20, 1]]}, False),
         ("contingency", {"table": [[17, 2, 38, 18, 9], [15, 7, 34, 36, 16], [18, 4, 31, 43, 12]]}, True),
         ("homogeneity", {"tables": [[[4, 1], [1, 4]], [[1, 4], [4, 1]], [[3, 2], [2, 3]]]}, False),
     ],
 )
-def test_the_plot_of_an_omnibus_test_is_sampled(route, body, binned):
+def test_the_plot_of_an_omnibus_test_is_listed_or_sampled(route, body, binned):
     result = call(route, **body, include_distribution=True)
     plot = result["distribution"]
-    assert (plot["sampled"], plot["binned"]) == (True, binned)
+    assert (plot["sampled"], plot["binned"]) == (binned, binned)
     assert plot["values"] == sorted(plot["values"])
     assert sum(plot["probabilities"]) == close(1)
     shaded = sum(p for p, in_tail in zip(plot["probabilities"], plot["in_tail"], strict=True) if in_tail)
-    assert shaded == pytest.approx(result["exact"]["p_value"], abs=0.015)
+    assert shaded == (
+        pytest.approx(result["exact"]["p_value"], abs=0.015) if binned else close(result["exact"]["p_value"])
+    )
     assert binned or result["statistic"]["value"] in [close(value) for value in plot["values"]]
 
 
@@ -113,3 +116,12 @@ def test_no_part_of_a_report_starves_another():
     assert all(
         report[part]["exact"]["p_value"] for part in ("homogeneity", "exposure_by_stratum", "outcome_by_stratum")
     )
+
+
+def test_lowered_samples_leave_room_for_a_plot_and_a_batch():
+    body = {"table": (25 + np.arange(144).reshape(12, 12) ** 2 % 17).tolist(), "include_distribution": True}
+    alone = within(5e7, "contingency", **body)
+    assert alone["exact"]["samples"] < 100_000
+    assert alone["distribution"]["sampled"]
+    assert within(5e7, "batch", requests=[{"procedure": "contingency", **body}])["results"] == [alone]
+    assert within(5e7, "contingency", **body | {"table": [*body["table"], [0] * 12]}) == alone

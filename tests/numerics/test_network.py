@@ -6,6 +6,7 @@ import random
 from collections import Counter
 from fractions import Fraction
 
+import mpmath
 import numpy as np
 import pytest
 from scipy import stats
@@ -193,3 +194,57 @@ def test_sampled_intervals_cover_at_their_rate(route, body):
     hits = np.array([round(run["p_value"] * 501 - 1) for run in runs])
     assert stats.binomtest(int(hits.sum()), 400 * 500, p_value).pvalue > 1e-3
     assert 0.75 < hits.var() / (500 * p_value * (1 - p_value)) < 1.3
+
+
+def rare_events(events, sizes, statistic):
+    """P(S > T) and P(S = T) for a few events in huge arms, with the statistic in 120 digits."""
+    total, n = sum(events), sum(sizes)
+
+    def weight(cells):
+        return math.prod(map(math.comb, sizes, cells))
+
+    def key(cells):
+        if statistic == "fisher":
+            return -mpmath.log(weight(cells))
+        pairs = [
+            (x, size * margin)
+            for own, size in zip(cells, sizes, strict=True)
+            for x, margin in ((own, total), (size - own, n - total))
+        ]
+        return sum(
+            mpmath.mpf(x * x) / product if statistic == "pearson" else x * mpmath.log(x or 1) for x, product in pairs
+        )
+
+    with mpmath.workdps(120):
+        gaps = {cells: key(cells) - key(events) for cells in splits(total, sizes)}
+    beyond, tied = (
+        sum(weight(cells) for cells, gap in gaps.items() if test(gap))
+        for test in (lambda x: x > 1e-90, lambda x: abs(x) <= 1e-90)
+    )
+    return Fraction(beyond, math.comb(n, total)), Fraction(tied, math.comb(n, total))
+
+
+@pytest.mark.parametrize("seed", range(oracle.SEEDS))
+def test_rare_events_in_nearly_equal_arms_do_not_tie(seed):
+    rng = random.Random(seed)
+    base, statistic = rng.choice([10**5, 10**6, 10**11]), rng.choice(STATISTICS)
+    sizes = [base + rng.randint(0, 4) for _ in range(rng.randint(3, 6))]
+    events = rng.choice(splits(rng.randint(2, 5), sizes))
+    table = [list(events), [size - own for size, own in zip(sizes, events, strict=True)]]
+    check(call("contingency", table=table, statistic=statistic), *rare_events(events, sizes, statistic))
+
+
+def test_strata_that_nearly_tie():
+    tables = [[[1, 10**7 + extra], [1, 10**7]] for extra in (0, 1, 2)] + [
+        [[2, 10**7 + 1], [0, 10**7]],
+        [[0, 10**7], [2, 10**7 + 1]],
+    ]
+    check(call("homogeneity", tables=tables), *brute_force_strata(tables)[:2])
+
+
+def test_two_huge_strata():
+    result = call(
+        "homogeneity", tables=[[[10**8, 10**8], [10**8, 10**8 + 5000]], [[10**8 + 9000, 10**8], [10**8, 10**8]]]
+    )
+    assert result["exact"]["method"] == "enumeration"
+    assert result["exact"]["p_value"] == pytest.approx(result["asymptotic"]["p_value"], abs=1e-3)

@@ -136,11 +136,11 @@ def log_tail(network: Network, budget: Budget) -> LogMasses:
     run, rules, (*columns, bridge) = _Run(network, budget), network.rules, network.columns
     nothing = no_columns(len(rules.totals), len(bridge.log_masses) > 0)
     before = list(itertools.accumulate(columns, run.unite, initial=nothing))
-    after = list(itertools.accumulate(columns[::-1], run.unite, initial=bridge))[::-1]
+    after = list(itertools.accumulate(columns[:0:-1], run.unite, initial=bridge))[::-1]
     left, right = _Side(first_level(nothing, rules)), _Side(first_level(nothing, rules))
     low, high = 0, len(columns) - 1
     while low <= high:
-        left.step = left.step or run.plan(left.level, columns[low], after[low + 1], last=False)
+        left.step = left.step or run.plan(left.level, columns[low], after[low], last=False)
         right.step = right.step or run.plan(right.level, columns[high], run.unite(before[high], bridge), last=False)
         run.hold(left, right)
         if left.step.steps <= right.step.steps:
