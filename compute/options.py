@@ -53,6 +53,10 @@ class Level(NamedTuple):
     has_lower: bool
     has_upper: bool
 
+    def rejects(self, p_value: float) -> bool:
+        """A p-value equal to the level rejects, even if rounding has raised it."""
+        return p_value <= self.alpha * (1 + 1e-12)
+
 
 @functools.lru_cache(maxsize=256)
 def level_of(conf_level: float, alternative: Alternative) -> Level:

@@ -42,3 +42,9 @@ def mantel_haenszel_terms(tables: Ints) -> tuple[Floats, Floats]:
     """Each table's ad / n and bc / n."""
     a, b, c, d = tables.T.astype(np.float64)
     return a * d / (a + b + c + d), b * c / (a + b + c + d)
+
+
+def mantel_haenszel_odds_ratio(tables: Ints) -> float:
+    """For tables in which it is finite."""
+    top, bottom = mantel_haenszel_terms(tables)
+    return float(top.sum() / bottom.sum())

@@ -48,6 +48,9 @@ def items(least: int, most: int, description: str | None = None) -> Any:
     return Field(min_length=least, max_length=most, fail_fast=True, description=description)
 
 
+Strata = Annotated[list[TwoByTwo], items(1, MAX_STRATA, "One 2×2 table for each stratum.")]
+
+
 class Model(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 

@@ -5,10 +5,17 @@ from typing import Annotated, Self
 from pydantic import model_validator
 
 from compute.options import TableStatistic
-from schemas.fields import MAX_CELLS, MAX_STRATA, Count, ManyTables, Positive, TwoByTwo, check_subjects, fault, items
+from schemas.fields import (
+    MAX_CELLS,
+    Count,
+    ManyTables,
+    Positive,
+    Strata,
+    check_subjects,
+    fault,
+    items,
+)
 from schemas.options import AnyTest, OneTest
-
-Strata = Annotated[list[TwoByTwo], items(1, MAX_STRATA, "One 2×2 table for each stratum.")]
 
 
 class ContingencyRequest(AnyTest):

@@ -22,7 +22,7 @@ class Sides(Confidence):
 
 class AnyTest(Confidence):
     method: Method = "auto"
-    """`exact` is refused past the work limit, where `auto` gives bounds or samples. `monte-carlo` always samples."""
+    """Past the work limit `exact` is refused, and `auto` gives what fits. `monte-carlo` samples, if the test can."""
     seed: Annotated[int, *whole_number(0, 2**53 - 1)] = 0
     """For Monte Carlo."""
     samples: Annotated[int, *whole_number(1, MAX_SAMPLES)] = 100_000

@@ -16,6 +16,7 @@ from schemas.fields import (
     Positive,
     Row,
     Score,
+    Strata,
     TwoByTwo,
     check_subjects,
     fault,
@@ -73,8 +74,7 @@ class RatesRequest(OneTest):
 
 
 class StratifiedRequest(OneTest, ManyTables):
-    tables: Annotated[list[TwoByTwo], items(1, MAX_STRATA)]
-    """One 2×2 table for each stratum."""
+    tables: Strata
     null_odds_ratio: Positive = 1.0
 
 

@@ -8,7 +8,7 @@ from compute.budget import afford, overdrawn
 from compute.engines.cell_costs import FISHER, Margins, cell_cost, stirling_rest
 from compute.engines.convolution import Series, Shelf, convolve, empty_shelf, shelve, shelved
 from compute.engines.scramble import first_place, uniform
-from compute.engines.urn import Urn, move, ratio, reflect
+from compute.engines.urn import likeliest_draw, move, ratio, reflect
 from compute.jit import Floats, allocating_kernel, kernel
 
 
@@ -39,9 +39,8 @@ def _hypergeometric(size: int, others: int, drawn: int, chance: float, log_facto
     low, high = max(0, drawn - others), min(size, drawn)
     if low == high:
         return low
-    a = min(max(int((drawn + 1.0) * (size + 1.0) / (size + others + 2.0)), low), high)
-    up = Urn(float(a), float(size - a), float(drawn - a), float(others - drawn + a), 1.0, 1.0, 1.0)
-    down = reflect(up)
+    up = likeliest_draw(size, others, drawn)
+    a, down = int(up.a), reflect(up)
     above = below = math.exp(_log_probability(a, size - a, drawn - a, others - drawn + a, log_factorials))
     chance -= above
     distance = 0

@@ -91,16 +91,9 @@ def each_moments(cells: Ints, odds: float) -> tuple[Floats, Floats]:
 
 
 @kernel
-def common_tilt(cells: Ints, dials: Floats) -> float:
+def common_tilt(cells: Ints, guess: float, dials: Floats) -> float:
     """The conditional estimate of the log odds ratio, where it is finite, from the strata's moments alone."""
-    top = bottom = 0.0
-    for stratum in range(len(cells) // 4):
-        urn = table_urn(cells, stratum)
-        top, bottom = (
-            top + urn.a * urn.d / (urn.a + urn.b + urn.c + urn.d),
-            bottom + urn.b * urn.c / (urn.a + urn.b + urn.c + urn.d),
-        )
-    search = Search(math.log(top / bottom), -math.inf, math.inf, 1.0)
+    search = Search(guess, -math.inf, math.inf, 1.0)
     for _ in range(MAX_ITERATIONS):
         shift, excess, variance = strata_moments(cells, math.exp(search.point))
         step = -(shift + excess) / variance

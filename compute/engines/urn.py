@@ -74,6 +74,13 @@ def mode(urn: Urn, odds: float) -> float:
 
 
 @kernel
+def likeliest_draw(size: int, others: int, drawn: int) -> Urn:
+    """The mode, at a tilt of 0, of drawing from one group of this size and the others. It has a closed form."""
+    a = min(max(int((drawn + 1.0) * (size + 1.0) / (size + others + 2.0)), drawn - others), size, drawn)
+    return Urn(float(a), float(size - a), float(drawn - a), float(others - drawn + a), 1.0, 1.0, 1.0)
+
+
+@kernel
 def reach(urn: Urn, depth: float) -> float:
     """A distance from this table beyond which, when it is the mode, less than e^−depth of the probability lies.
 

@@ -21,6 +21,7 @@ from compute.inference.method import Draws, Sampler, attempt
 from compute.inference.omnibus import NetworkTest
 from compute.inference.ties import compare_factorials
 from compute.jit import Floats, IntGrid, Ints
+from compute.tables import mantel_haenszel_odds_ratio
 
 # Weights this far under the observed configuration's cannot move its tail.
 _DEPTH = 45.0
@@ -35,7 +36,7 @@ class HomogeneityTest(NetworkTest):
         budget.charge(200_000 + 3_000 * len(tables))
         tables, self.sign = canonical_strata(tables)
         with Meter(budget) as dials:
-            self.tilt = common_tilt(tables.ravel(), dials)
+            self.tilt = common_tilt(tables.ravel(), math.log(mantel_haenszel_odds_ratio(tables)), dials)
         self._shifts = modes(tables.ravel(), math.exp(self.tilt))
         self._peaks = (tables + np.outer(self._shifts, MOVE)).ravel()
         self._total = -int(self._shifts.sum())

@@ -186,8 +186,8 @@ def _notes(p_value: float, tilts: Tilts | None, null_tilt: float, level: Level, 
         return [degenerate_note()]
     if math.isnan(tilts.lower):
         return [{"code": "empty-interval", "message": _EMPTY}]
-    # A p-value equal to the level rejects, and puts a limit on the null value. Rounding may move either a little.
-    rejects = p_value <= level.alpha * (1 + 1e-12)
+    # A p-value equal to the level puts a limit on the null value, which rounding may move a little.
+    rejects = level.rejects(p_value)
     depth = min(null_tilt - tilts.lower, tilts.upper - null_tilt)
     if level.confidence < 1e-9 or abs(depth) <= 1e-9 * min(1, tilts.upper - tilts.lower) or rejects == (depth < 0):
         return []

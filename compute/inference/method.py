@@ -77,10 +77,10 @@ def insists(effort: Effort) -> bool:
     return effort.method == "exact"
 
 
-def attempt(work: Callable[[Budget], T], share: float, budget: Budget) -> T | None:
-    """The work's result, or None if it does not fit this share of what is left."""
+def attempt(work: Callable[[Budget], T], share: float, budget: Budget, *, most: float = math.inf) -> T | None:
+    """The work's result, or None if it does not fit this share of what is left, or takes over `most` steps."""
     try:
-        with budget.part(share * budget.left) as part:
+        with budget.part(min(share * budget.left, most)) as part:
             return work(part)
     except TooMuchWorkError:
         return None
@@ -103,7 +103,8 @@ def decide(ways: Ways, effort: Effort, budget: Budget) -> tuple[Exact, list[Note
     if bounds:
         exact = exact_block("bounded", bounds[1])
         exact["p_value_bounds"] = lower, upper = math.exp(bounds[0]), math.exp(bounds[1])
-        samples *= _sampled_width(math.sqrt(lower * upper), samples) < upper - lower
+        if upper - lower <= _sampled_width(math.sqrt(lower * upper), samples):
+            samples = 0
     if sampler and samples:
         exact = _sampled(int(sampler.draw(effort.seed, samples, budget).in_tail.sum()), samples, effort.seed)
     elif sampler and effort.samples_given and not bounds:

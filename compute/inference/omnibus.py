@@ -40,7 +40,7 @@ def enumerated(masses: LogMasses) -> Exact:
 class NetworkTest(Ways, abc.ABC):
     """A subclass gives the network and a sampler, for canonical margins."""
 
-    key: Hashable  # The margins and the observed cost.
+    key: Hashable  # The margins and the observed counts, in canonical order.
     key_bytes: int
     largest_margin: int
     log_probability: float | None  # Of the observed table.
@@ -63,8 +63,7 @@ class NetworkTest(Ways, abc.ABC):
         own = self.log_probability
         suspect = own is not None and self.largest_margin > _LARGE_MARGIN and masses.tied > own + 1e-10
         if suspect and min(log_batches(network), -(own or 0)) < math.log(_TIE_STEPS / 30_000):
-            share = min(1, _TIE_STEPS / (budget.left + 1))
-            masses = attempt(lambda part: self._settle(network, masses, part), share, budget) or masses
+            masses = attempt(lambda part: self._settle(network, masses, part), 1, budget, most=_TIE_STEPS) or masses
         return enumerated(masses)
 
     def _settle(self, network: Network, masses: LogMasses, budget: Budget) -> LogMasses:
@@ -153,7 +152,7 @@ def _plot(test: NetworkTest, observed: float | None, effort: Effort, budget: Bud
     if observed is None:
         return None
     budget.misses += 1
-    listed = attempt(lambda part: _listed_plot(test, observed, part), min(0.2, _PLOT_STEPS / (budget.left + 1)), budget)
+    listed = attempt(lambda part: _listed_plot(test, observed, part), 0.2, budget, most=_PLOT_STEPS)
     return listed or attempt(lambda part: _sampled_plot(test, effort, part), 0.9, budget)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from compute.asymptotic import ratio_of
 from compute.budget import Budget
 from compute.jit import Ints
-from compute.options import Options, as_typed
+from compute.options import Options, level_of
 from compute.procedures.contingency import contingency
 from compute.procedures.homogeneity import homogeneity
 from compute.procedures.stratified import stratified
@@ -77,5 +77,5 @@ def _findings(cells: Ints, p_value: float | None, conf_level: float) -> Findings
         "standardized_odds_ratio": standardized,
         "confounding": differs,
         "reversal": bool((a * d - b * c) * excess < 0 and abs(excess) > 1e-15 * abs(terms).sum()),
-        "effect_modification": None if p_value is None else p_value <= float(1 - as_typed(conf_level)) * (1 + 1e-12),
+        "effect_modification": None if p_value is None else level_of(conf_level, "two-sided").rejects(p_value),
     }

@@ -12,7 +12,7 @@ from compute.inference.omnibus import omnibus
 from compute.jit import Floats, Ints
 from compute.options import Effort
 from compute.results import Result, Statistic
-from compute.tables import informative, mantel_haenszel_terms
+from compute.tables import informative, mantel_haenszel_odds_ratio
 
 
 def homogeneity(cells: Ints, centre_odds_ratio: float | None, effort: Effort, budget: Budget) -> Result:
@@ -23,8 +23,7 @@ def homogeneity(cells: Ints, centre_odds_ratio: float | None, effort: Effort, bu
     test = HomogeneityTest(tables, budget) if varies else None
     tarone = plain = urn = None
     if test:
-        top, bottom = mantel_haenszel_terms(tables)
-        gaps, variances = _fit(tables, top.sum() / bottom.sum())
+        gaps, variances = _fit(tables, mantel_haenszel_odds_ratio(tables))
         tarone, plain = _dispersion(gaps, variances), float((gaps**2 / variances).sum())
         budget.charge(40 * float(np.sqrt(tables.min(axis=1) + 1).sum()))
         urn = _dispersion(*each_moments(tables.ravel(), centre_odds_ratio or math.exp(test.sign * test.tilt)))

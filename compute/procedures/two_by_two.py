@@ -6,14 +6,14 @@ import numpy as np
 
 from compute.asymptotic import chi_square_test, wald_ratio
 from compute.budget import Budget
-from compute.engines.urn_logs import deviance
+from compute.engines.cell_costs import LIKELIHOOD_RATIO, cell_cost
 from compute.families.urn import ONE, UrnFamily
 from compute.inference.analysis import analyse, estimate, odds_ratio, statistic_of
 from compute.jit import kernel
 from compute.options import Options, as_typed, level_of
 from compute.results import Asymptotic, Result
 from compute.score_intervals import risk_difference, risk_ratio
-from compute.tables import Table, determinant
+from compute.tables import Table
 
 _SCORE = "Miettinen-Nurminen score interval"
 
@@ -51,7 +51,7 @@ def _chi_square_tests(a: int, b: int, c: int, d: int) -> dict[str, Asymptotic]:
 
 @kernel
 def _likelihood_ratio(a: int, b: int, c: int, d: int) -> float:
-    n = float(a + b + c + d)
-    first, second, excess = (a + b) / n, (c + d) / n, determinant(a, b, c, d) / n
-    top = deviance(a, first * (a + c), excess) + deviance(b, first * (b + d), -excess)
-    return math.fabs(2 * (top + deviance(c, second * (a + c), -excess) + deviance(d, second * (b + d), excess)))
+    n = a + b + c + d
+    top = cell_cost(LIKELIHOOD_RATIO, a, a + b, a + c, n) + cell_cost(LIKELIHOOD_RATIO, b, a + b, b + d, n)
+    bottom = cell_cost(LIKELIHOOD_RATIO, c, c + d, a + c, n) + cell_cost(LIKELIHOOD_RATIO, d, c + d, b + d, n)
+    return math.fabs(2 * (top + bottom))

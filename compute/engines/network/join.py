@@ -83,7 +83,7 @@ def _meet(
 
 
 @kernel
-def multiplicity(target: Ints, rules: Rules) -> float:
+def _multiplicity(target: Ints, rules: Rules) -> float:
     """How many vectors come from swapping rows that are alike in kind and total; 0 unless this one ascends in them."""
     count, alike, equal = 1.0, 1, 1
     for row in range(1, len(target)):
@@ -102,7 +102,7 @@ def distinct(plan: Stage, rules: Rules) -> Stage:
     """Keeps one of each set of targets that must give the same answer, with the weight of them all."""
     count = 0
     for index in range(len(plan.caps)):
-        copies = multiplicity(plan.targets[index], rules)
+        copies = _multiplicity(plan.targets[index], rules)
         if copies:
             for row in range(len(rules.totals)):
                 plan.targets[count, row] = plan.targets[index, row]

@@ -9,7 +9,7 @@ import numpy as np
 
 from compute.budget import Budget, Meter
 from compute.engines.network.spans import unite
-from compute.engines.network.splits import Question, new_desk, split
+from compute.engines.network.splits import ANY_ORDER, Question, new_desk, split
 from compute.engines.network.tail import Network
 from compute.jit import Floats, IntGrid, Ints
 
@@ -40,7 +40,7 @@ def batches(network: Network, cap: float, budget: Budget) -> Iterator[Batch]:
             itertools.accumulate(columns[:0:-1], lambda rest, column: unite(column, rest, cap + network.margin, dials))
         )
         questions = [
-            Question(column, rest, True, totals[:0]) for column, rest in zip(columns, later[::-1], strict=False)
+            Question(column, rest, True, ANY_ORDER) for column, rest in zip(columns, later[::-1], strict=False)
         ]
         desks = [new_desk(question, dials) for question in questions]
     pending: list[tuple[tuple[Ints, ...], Ints, float, float]] = [((), totals, 0.0, 0.0)]

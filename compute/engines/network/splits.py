@@ -12,7 +12,7 @@ import numpy as np
 from compute.budget import afford, steps_left
 from compute.engines.network.rules import from_plain, over, plus, times, zero
 from compute.engines.network.spans import Span, min_plus, within
-from compute.engines.urn import Urn, move, ratio, reflect
+from compute.engines.urn import Urn, likeliest_draw, move, ratio, reflect
 from compute.jit import Floats, Grid, IntGrid, Ints, allocating_kernel, inline_kernel, kernel
 
 # The rows of `Desk.places`: where each row's own and later bounds start and how many they are; and, in the search, the
@@ -25,6 +25,10 @@ _COST, _CHANCE = range(2)
 _EXACTLY, _SMALLER, _LARGER = range(3)
 # From the third row on, many prefixes leave the same number wanted. So many of each row's lines are kept.
 _KEPT = 32
+
+
+# As `Question.ascending`, lists every split.
+ANY_ORDER = np.zeros(0, np.int64)
 
 
 class Question(NamedTuple):
@@ -139,8 +143,8 @@ def _hypergeometric_line(
     size: int, others: int, drawn: int, first: int, logs: bool, chances: Floats
 ) -> tuple[float, float, int]:
     """Weights of drawing first, first + 1, … from this row. Gives the weight of fewer and of more, and the work."""
-    mode = min(max(int((drawn + 1.0) * (size + 1.0) / (size + others + 2.0)), drawn - others), size, drawn)
-    urn = Urn(float(mode), float(size - mode), float(drawn - mode), float(others - drawn + mode), 1.0, 1.0, 1.0)
+    urn = likeliest_draw(size, others, drawn)
+    mode = int(urn.a)
     up, down = _one_way(urn, mode - first, 1, logs, chances), _one_way(reflect(urn), mode - first, -1, logs, chances)
     fewer, more, one = plus(up[0], down[0], logs), plus(up[1], down[1], logs), from_plain(1.0, logs)
     if mode < first:

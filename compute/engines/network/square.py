@@ -21,7 +21,7 @@ from compute.engines.network.join import distinct
 from compute.engines.network.levels import Stage, stage
 from compute.engines.network.rules import Rules
 from compute.engines.network.spans import unite
-from compute.engines.network.splits import Question
+from compute.engines.network.splits import ANY_ORDER, Question
 from compute.engines.network.tail import LogMasses, Network
 from compute.jit import Floats, Grid, inline_kernel, kernel
 
@@ -184,7 +184,7 @@ def square_log_tail(network: Network, log_unit: float, budget: Budget) -> LogMas
         costs[place, column.lows[row] : column.lows[row] + column.sizes[row]] = column.bounds[row, : column.sizes[row]]
     log_factorials = gammaln(np.arange(1.0, rules.totals.sum() + 2))
     with Meter(budget) as dials:
-        plan = stage(Question(unite(near, far, math.inf, dials), outer, True, np.zeros(0, np.int64)), rules, dials)
+        plan = stage(Question(unite(near, far, math.inf, dials), outer, True, ANY_ORDER), rules, dials)
     plan = distinct(plan, rules)
     # The patches' widths are about those of the first column's own.
     if 5 * len(plan.caps) * math.sqrt(len(plan.caps)) > budget.left:

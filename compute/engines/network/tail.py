@@ -14,9 +14,7 @@ from compute.engines.network.levels import Level, Stage, first_level, grow, stag
 from compute.engines.network.lists import steps_per_value
 from compute.engines.network.rules import Rules
 from compute.engines.network.spans import Span, no_columns, unite
-from compute.engines.network.splits import Question
-
-_ANY_ORDER = np.zeros(0, np.int64)
+from compute.engines.network.splits import ANY_ORDER, Question
 
 
 class Network(NamedTuple):
@@ -156,7 +154,7 @@ def log_tail(network: Network, budget: Budget) -> LogMasses:
     step = run.plan(inner, bridge, outer.span, last=True)
     run.check(0.8 * step.steps)
     with Meter(budget) as dials:
-        plan = distinct(stage(Question(step.span, outer.span, rules.logs, _ANY_ORDER), rules, dials), rules)
+        plan = distinct(stage(Question(step.span, outer.span, rules.logs, ANY_ORDER), rules, dials), rules)
     budget.charge(100 * len(plan.caps), 100 * len(plan.caps))
     keys = fingerprints(plan, step.span, rules)
     order = np.argsort(keys, kind="stable")
