@@ -109,7 +109,11 @@ class ContingencyTest(NetworkTest):
         """Pearson's statistic orders 2×2 tables by distance. The urn reaches any size, and any tail."""
         family = UrnFamily(tuple(self._table.ravel().tolist()))
         ordering = PROBABILITY if self._kind == FISHER else DISTANCE
-        tails = final_test(family.test(ordering, budget), ordering, family, budget).tails
+        test = final_test(family.test(ordering, budget), ordering, family, budget)
+        if test.doubts:
+            # A tie that could not be settled leaves the p-value inexact.
+            raise budget.refusal()
+        tails = test.tails
         exact = enumerated(LogMasses(tails.log_p_value, -math.inf))
         exact["p_value"], exact["mid_p_value"], exact["point_probability"] = (
             tails.p_value,

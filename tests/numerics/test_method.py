@@ -125,3 +125,11 @@ def test_lowered_samples_leave_room_for_a_plot_and_a_batch():
     assert alone["distribution"]["sampled"]
     assert within(5e7, "batch", requests=[{"procedure": "contingency", **body}])["results"] == [alone]
     assert within(5e7, "contingency", **body | {"table": [*body["table"], [0] * 12]}) == alone
+
+
+def test_a_2x2_table_with_an_unsettled_tie_is_not_called_enumerated(monkeypatch):
+    # Its two likeliest tables tie, and not by symmetry. The seed keeps this answer out of other tests' cache keys.
+    monkeypatch.setattr("compute.inference.ties.MAX_OPERATIONS", 0)
+    exact = call("contingency", table=[[0, 2], [2, 3]], seed=99)["exact"]
+    assert exact["method"] != "enumeration"
+    assert exact["p_value_bounds"][0] <= 1 == exact["p_value_bounds"][1]
