@@ -47,14 +47,17 @@ def store(key: Hashable, value: object, size: int) -> None:
 
 
 def remember(key: Hashable, size: int, work: Callable[[Budget], T], budget: Budget) -> T:
-    """The work's result, for work whose course depends on what the budget has left. The result must not be changed."""
+    """The work's result, for work whose course depends on what the budget has left. The result must not be changed.
+
+    `size` is in bytes, besides the result's own `nbytes` if it has that.
+    """
     key = (key, budget.left, budget.memory, budget.trial)
     if found := fetch(key, budget):
         budget.charge(found[1])
         return cast(T, found[0])
     with budget.part(budget.left) as part:
         result = work(part)
-    store(key, (result, part.spent), size)
+    store(key, (result, part.spent), size + getattr(result, "nbytes", 0))
     return result
 
 

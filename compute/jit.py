@@ -10,6 +10,7 @@ import hashlib
 import inspect
 import itertools
 import os
+import re
 import shutil
 import tempfile
 import typing
@@ -26,7 +27,9 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Marks = NDArray[np.int8]
+Complexes = NDArray[np.complex128]
 Grid = Annotated[Floats, "rows and columns"]
+ComplexGrid = Annotated[Complexes, "rows and columns"]
 IntGrid = Annotated[Ints, "rows and columns"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -37,6 +40,8 @@ _TYPES: dict[object, Any] = {
     Floats: numba.float64[::1],
     Ints: numba.int64[::1],
     Marks: numba.int8[::1],
+    Complexes: numba.complex128[::1],
+    ComplexGrid: numba.complex128[:, ::1],
     Grid: numba.float64[:, ::1],
     IntGrid: numba.int64[:, ::1],
 }
@@ -44,10 +49,10 @@ _uncompiled: list[Any] = []
 
 
 def _source_hash() -> str:
-    """Numba notices a change to a kernel's own file only, so the folder is named after all of them."""
+    """Numba notices a change to a kernel's own file only, so the folder is named after all that hold one."""
     digest = hashlib.sha256(repr(numba.config.BOUNDSCHECK).encode())
     for path in sorted(Path(__file__).parent.rglob("*.py")):
-        if b"compute.jit" in (source := path.read_bytes()):
+        if re.search(rb"^@\w*kernel$|^def kernel", source := path.read_bytes(), re.MULTILINE):
             digest.update(source)
     return digest.hexdigest()[:16]
 
@@ -102,6 +107,11 @@ def inline_kernel(function: Function) -> Function:
 def allocating_kernel(function: Function) -> Function:
     """A kernel that makes arrays."""
     return _declare(function, allocates=True)
+
+
+def interpreted(compiled: Function) -> Function:
+    """A kernel's own Python, which takes integers of any size."""
+    return cast(Function, inspect.unwrap(compiled))
 
 
 def dispatched(versions: dict[type, Callable[..., Any]]) -> Callable[[Function], Function]:

@@ -4,11 +4,20 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypeAliasType, TypedDict
 
-from compute.options import Alternative, DiscreteAdjustment, TwoSided
+from compute.options import (
+    Alternative,
+    DiscreteAdjustment,
+    KappaWeights,
+    StratifiedScores,
+    SurvivalTies,
+    TwoSided,
+    Zeros,
+)
 
 # A number that may be infinite. None, wherever it is allowed, means undefined or not applicable; NaN is never used.
 Extended = TypeAliasType("Extended", float)
 ExactMethod = Literal["enumeration", "bounded", "monte-carlo", "unavailable"]
+Label = str | int | float
 TermLevel = Literal["term", "group", "overall"]
 
 
@@ -80,6 +89,13 @@ class Plot(TypedDict):
     sampled: bool
 
 
+class Category(TypedDict):
+    """A category of the outcome, with its odds ratio against the reference for each unit of the covariate."""
+
+    name: Label
+    odds_ratio: Estimate
+
+
 class Result(TypedDict):
     """The answer to one test. `null_value` is the main estimate's value under the null hypothesis."""
 
@@ -93,7 +109,15 @@ class Result(TypedDict):
     estimates: dict[str, Estimate]
     notes: list[Note]
     distribution: NotRequired[Plot | None]
-    scores: NotRequired[list[float]]
+    scores: NotRequired[list[float] | StratifiedScores]
+    row_scores: NotRequired[list[float]]
+    column_scores: NotRequired[list[float]]
+    weights: NotRequired[KappaWeights]
+    zeros: NotRequired[Zeros]
+    ties: NotRequired[SurvivalTies]
+    circular: NotRequired[bool]
+    reference: NotRequired[Label]
+    categories: NotRequired[list[Category]]
 
 
 class ManyTests(TypedDict):

@@ -2,18 +2,20 @@
 
 import functools
 import itertools
+from collections.abc import Sequence, Sized
 from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, WithJsonSchema, model_validator
 from pydantic_core import PydanticCustomError, core_schema
 
-from compute.jit import Ints
+from compute.jit import Floats, Ints
 
 MAX_SUBJECTS = 10**12
 MAX_CELLS = 10_000
 MAX_STRATA = 10_000
 MAX_OBSERVATIONS = 1_000_000
+MAX_GROUPS = 1_000
 MAX_BATCH_ITEMS = 10_000
 MAX_SCREEN_TABLES = 200_000
 MAX_SAMPLES = 10**7
@@ -49,6 +51,7 @@ def items(least: int, most: int, description: str | None = None) -> Any:
 
 
 Strata = Annotated[list[TwoByTwo], items(1, MAX_STRATA, "One 2×2 table for each stratum.")]
+Grid = Annotated[list[Annotated[list[Count], items(1, MAX_CELLS)]], items(1, MAX_CELLS)]
 
 
 class Model(BaseModel):
@@ -63,6 +66,37 @@ def fault(message: str, *place: str | int) -> PydanticCustomError:
 def check_subjects(subjects: int, *place: str | int) -> None:
     if subjects > MAX_SUBJECTS:
         raise fault(f"The counts add up to {subjects:,}, and the limit is {MAX_SUBJECTS:,}", *place)
+
+
+def check_grid(table: list[list[int]], *place: str | int) -> None:
+    width = len(table[0])
+    for index, row in enumerate(table):
+        if len(row) != width:
+            raise fault(f"This row has {len(row)} counts and the first has {width}", *place, index)
+    if width * len(table) > MAX_CELLS:
+        raise fault(f"The table has {width * len(table):,} cells, and the limit is {MAX_CELLS:,}", *place)
+    check_subjects(sum(map(sum, table)), *place)
+
+
+def check_scores(scores: Sequence[float] | Floats, *place: str | int) -> None:
+    """For numbers that are added up as they were typed."""
+    tiny = np.argwhere((np.abs(scores) < SMALLEST) & (np.abs(scores) > 0))
+    if len(tiny):
+        raise fault(f"A number other than 0 should be at least {SMALLEST} in size", *place, *tiny[0].tolist())
+
+
+def check_lengths(first: Sized, first_name: str, second: Sized, second_name: str) -> None:
+    if len(first) != len(second):
+        raise fault(f"This list has a length of {len(second):,}, and {first_name} has {len(first):,}", second_name)
+
+
+def given_one(model: Model, *fields: str) -> str:
+    """The one of these fields that is set."""
+    given = [field for field in fields if getattr(model, field) is not None]
+    if len(given) != 1:
+        choice = f"{', '.join(fields[:-1])} or {fields[-1]}"
+        raise fault(f"Give either {choice}, and only one of them", given[-1] if given else fields[0])
+    return given[0]
 
 
 class ManyTables(Model):

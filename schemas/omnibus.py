@@ -1,38 +1,30 @@
 """Requests for tests that have no direction, and for the report that is built on them."""
 
-from typing import Annotated, Self
+from typing import Self
 
 from pydantic import model_validator
 
 from compute.options import TableStatistic
 from schemas.fields import (
-    MAX_CELLS,
-    Count,
+    Grid,
     ManyTables,
     Positive,
     Strata,
+    check_grid,
     check_subjects,
-    fault,
-    items,
 )
 from schemas.options import AnyTest, OneTest
 
 
 class ContingencyRequest(AnyTest):
-    table: Annotated[list[Annotated[list[Count], items(1, MAX_CELLS)]], items(1, MAX_CELLS)]
+    table: Grid
     """Rows of counts, all of one length."""
     statistic: TableStatistic = "fisher"
     """What orders the tables: their probability, or one of two chi-squares."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        width = len(self.table[0])
-        for index, row in enumerate(self.table):
-            if len(row) != width:
-                raise fault(f"This row has {len(row)} counts and the first has {width}", "table", index)
-        if width * len(self.table) > MAX_CELLS:
-            raise fault(f"The table has {width * len(self.table):,} cells, and the limit is {MAX_CELLS:,}", "table")
-        check_subjects(sum(map(sum, self.table)), "table")
+        check_grid(self.table, "table")
         return self
 
 

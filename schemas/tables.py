@@ -4,13 +4,14 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from compute.options import TwoSided
+from compute.options import KappaWeights, TwoSided
 from schemas.fields import (
     MAX_CELLS,
     MAX_OBSERVATIONS,
     MAX_STRATA,
     SMALLEST,
     Count,
+    Grid,
     ManyTables,
     Number,
     Positive,
@@ -18,8 +19,11 @@ from schemas.fields import (
     Score,
     Strata,
     TwoByTwo,
+    check_grid,
+    check_scores,
     check_subjects,
     fault,
+    given_one,
     items,
 )
 from schemas.options import OneTest
@@ -79,6 +83,13 @@ class StratifiedRequest(OneTest, ManyTables):
 
 
 Doses = Annotated[list[Row], items(1, MAX_CELLS // 2)]
+ScoreList = Annotated[list[Score], items(1, MAX_CELLS)]
+
+
+def _check_score_list(scores: list[float] | None, count: int, things: str, field: str) -> None:
+    if scores is not None and len(scores) != count:
+        raise fault(f"There are {len(scores)} scores for {count} {things}", field)
+    check_scores(scores or [], field)
 
 
 class TrendRequest(OneTest):
@@ -86,7 +97,7 @@ class TrendRequest(OneTest):
     """A row of `[events, non-events]` for each group."""
     tables: Annotated[list[Doses], items(1, MAX_STRATA)] | None = None
     """In place of `table`, one such table for each stratum."""
-    scores: Annotated[list[Score], items(1, MAX_CELLS // 2)] | None = None
+    scores: ScoreList | None = None
     """One for each row. By default 1, 2, 3 and so on."""
     two_sided: TwoSided = "distance"
 
@@ -96,8 +107,7 @@ class TrendRequest(OneTest):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if (self.table is None) == (self.tables is None):
-            raise fault("Give either table or tables, and only one of them", "tables" if self.tables else "table")
+        given_one(self, "table", "tables")
         rows = len(self.strata[0])
         for index, table in enumerate(self.strata):
             place = ("tables", index) if self.tables else ("table",)
@@ -106,8 +116,36 @@ class TrendRequest(OneTest):
             check_subjects(sum(map(sum, table)), *place)
         if 2 * rows * len(self.strata) > MAX_OBSERVATIONS:
             raise fault(f"The strata hold more than {MAX_OBSERVATIONS:,} cells in all", "tables")
-        if self.scores is not None and len(self.scores) != rows:
-            raise fault(f"There are {len(self.scores)} scores for {rows} rows", "scores")
-        if any(0 < abs(score) < SMALLEST for score in self.scores or ()):
-            raise fault(f"A score other than 0 should be at least {SMALLEST} in size", "scores")
+        _check_score_list(self.scores, rows, "rows", "scores")
+        return self
+
+
+class LinearByLinearRequest(OneTest):
+    table: Grid
+    row_scores: ScoreList | None = None
+    """One for each row. By default 1, 2, 3 and so on."""
+    column_scores: ScoreList | None = None
+    """Likewise, for the columns."""
+    two_sided: TwoSided = "distance"
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        check_grid(self.table, "table")
+        _check_score_list(self.row_scores, len(self.table), "rows", "row_scores")
+        _check_score_list(self.column_scores, len(self.table[0]), "columns", "column_scores")
+        return self
+
+
+class KappaRequest(OneTest):
+    table: Grid
+    """The first rater's categories are the rows, and the second's, in the same order, the columns."""
+    weights: KappaWeights = "none"
+    """How disagreement grows with the distance between two categories."""
+    two_sided: TwoSided = "distance"
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        check_grid(self.table, "table")
+        if len(self.table) != len(self.table[0]):
+            raise fault(f"The table should be square, and is {len(self.table)}×{len(self.table[0])}", "table")
         return self

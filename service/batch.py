@@ -20,6 +20,7 @@ from service.procedure import Procedure, check_answer_size, too_much_work
 
 # Validating one item and writing its answer.
 _ITEM_STEPS = 40_000
+_LONG_FIELDS = frozenset({"distribution", "scores", "row_scores", "categories"})
 
 
 class Failure(TypedDict):
@@ -70,7 +71,7 @@ def _run_all(known: dict[str, Procedure[Any]], request: Any, budget: Budget) -> 
         with budget.part(budget.steps) as own:
             results.append(result := _run_one(known, item, own))
         # A plain result has a small, fixed size, and the limit on items bounds their total.
-        if "exact" not in result or "distribution" in result or "scores" in result:
+        if "exact" not in result or not _LONG_FIELDS.isdisjoint(result):
             size += len(as_json(result))
             check_answer_size(size)
     p_values = [result["exact"]["p_value"] if "exact" in result else None for result in results]

@@ -2,18 +2,35 @@
 
 from typing import Any
 
+import numpy as np
+
+from compute.procedures.association import kappa, linear_by_linear
 from compute.procedures.confounding import confounding
 from compute.procedures.contingency import contingency
 from compute.procedures.counts import binomial, matched_pairs, rates
 from compute.procedures.homogeneity import homogeneity
+from compute.procedures.ranks import jonckheere, k_sample, rank_sum, signed_rank
+from compute.procedures.runs import runs
 from compute.procedures.screening import safety_table, screen
 from compute.procedures.stratified import stratified
-from compute.procedures.trend import trend
+from compute.procedures.survival import log_rank, log_rank_trend
+from compute.procedures.trend import polychotomous, trend
 from compute.procedures.two_by_two import two_by_two
+from schemas.observations import (
+    JonckheereRequest,
+    KSampleRequest,
+    LogRankRequest,
+    PolychotomousRequest,
+    RankSumRequest,
+    RunsRequest,
+    SignedRankRequest,
+)
 from schemas.omnibus import ConfoundingRequest, ContingencyRequest, HomogeneityRequest
 from schemas.screening import SafetyTableRequest, ScreenRequest
 from schemas.tables import (
     BinomialRequest,
+    KappaRequest,
+    LinearByLinearRequest,
     MatchedPairsRequest,
     RatesRequest,
     StratifiedRequest,
@@ -64,7 +81,7 @@ _SINGLE: list[Procedure[Any]] = [
         "trend",
         "Exact Cochran-Armitage test for a trend in proportions, with or without strata",
         TrendRequest,
-        lambda request, budget: trend(request.strata, request.scores, request, budget),
+        lambda request, budget: trend(np.array(request.strata), request.scores, request, budget),
         {"table": [[0, 50], [1, 49], [3, 47], [6, 44]], "scores": [0, 10, 20, 40]},
     ),
     Procedure(
@@ -88,6 +105,107 @@ _SINGLE: list[Procedure[Any]] = [
         lambda request, budget: confounding(request.cells, request, budget),
         {"tables": [[[81, 6], [234, 36]], [[192, 71], [55, 25]]]},
         ConfoundingAnswer,
+    ),
+    Procedure(
+        "linear-by-linear",
+        "Exact test of association between the scores of an r×c table's rows and columns",
+        LinearByLinearRequest,
+        lambda request, budget: linear_by_linear(
+            np.array(request.table), request.row_scores, request.column_scores, request, budget
+        ),
+        {"table": [[12, 6, 2, 0], [8, 7, 4, 1], [5, 6, 6, 3]], "row_scores": [0, 10, 30]},
+    ),
+    Procedure(
+        "kappa",
+        "Cohen's kappa for two raters, plain or weighted, with its exact test",
+        KappaRequest,
+        lambda request, budget: kappa(np.array(request.table), request.weights, request, budget),
+        {"table": [[11, 3, 1], [2, 9, 3], [0, 4, 7]], "weights": "linear"},
+    ),
+    Procedure(
+        "rank-sum",
+        "Exact Wilcoxon-Mann-Whitney and other score tests for two groups, with ties and strata",
+        RankSumRequest,
+        lambda request, budget: rank_sum(
+            request.data, request.scores, request, budget, with_shift=request.groups is not None
+        ),
+        {"groups": [[8.5, 8.9, 8.2, 8.1, 7.1, 7.4, 6.0, 6.5], [8.0, 7.3, 7.1, 6.2, 4.7, 4.7, 4.2, 4.1]]},
+    ),
+    Procedure(
+        "signed-rank",
+        "Exact Wilcoxon signed-rank test for pairs, with ties and zeros",
+        SignedRankRequest,
+        lambda request, budget: signed_rank(request.columns[0], request.columns[1], request.zeros, request, budget),
+        {"differences": [1.2, -0.4, 2.6, 0.0, 1.2, 3.1, -0.9, 1.8, 2.2, 0.7]},
+    ),
+    Procedure(
+        "k-sample",
+        "Exact Kruskal-Wallis and other score tests for several groups",
+        KSampleRequest,
+        lambda request, budget: k_sample(request.data, request.scores, request, budget),
+        {"groups": [[3.4, 3.0, 3.4, 3.2, 3.5], [2.7, 2.9, 2.7, 2.6, 3.1], [3.0, 3.0, 3.1, 3.8, 2.7]]},
+    ),
+    Procedure(
+        "jonckheere",
+        "Exact Jonckheere-Terpstra test for a trend over ordered groups",
+        JonckheereRequest,
+        lambda request, budget: jonckheere(request.data, request, budget),
+        {"table": [[9, 4, 2], [6, 5, 4], [3, 5, 7]]},
+    ),
+    Procedure(
+        "runs",
+        "Exact runs test for a binary sequence, on a line or as a Markov chain on a circle",
+        RunsRequest,
+        lambda request, budget: runs(np.array(request.sequence), request, budget, circular=request.circular),
+        {"sequence": [1, 1, 0, 0, 0, 1, 1, 1, 1, 1, 0, 0, 1, 1, 0, 0, 1, 0, 0, 0, 1, 1], "circular": True},
+    ),
+    Procedure(
+        "log-rank",
+        "Exact log-rank test for censored times, between groups or along a covariate",
+        LogRankRequest,
+        lambda request, budget: (
+            log_rank(request.subjects, request.labels, len(request.groups), request.ties, request, budget)
+            if request.groups
+            else log_rank_trend(request.subjects, np.array(request.covariate), request.ties, request, budget)
+        ),
+        {
+            "groups": [
+                {"time": [6, 9, 13, 16, 22, 23, 28, 32], "event": [1, 0, 1, 1, 1, 0, 1, 0]},
+                {"time": [1, 2, 4, 5, 8, 8, 12, 17], "event": [1, 1, 1, 0, 1, 1, 1, 1]},
+            ]
+        },
+    ),
+    Procedure(
+        "polychotomous",
+        "Exact test and odds ratios for an outcome of several categories against one covariate",
+        PolychotomousRequest,
+        lambda request, budget: polychotomous(
+            np.array(request.covariate),
+            request.labels,
+            request.names,
+            request.reference_label,
+            request.conf_level,
+            request,
+            budget,
+        ),
+        {
+            "covariate": [0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2],
+            "outcome": [
+                "none",
+                "none",
+                "none",
+                "partial",
+                "none",
+                "partial",
+                "full",
+                "partial",
+                "full",
+                "full",
+                "partial",
+                "none",
+            ],
+            "reference": "none",
+        },
     ),
     Procedure(
         "screen",

@@ -21,8 +21,8 @@ from service.settings import Settings
 logger = logging.getLogger("urnstat")
 
 # A parsed list or object takes some hundred bytes, however short its text. Every valid request is under these.
-_MAX_CONTAINERS = 1_000_000
-_MAX_VALUES = 3_000_000
+_MAX_CONTAINERS = 1_010_000
+_MAX_VALUES = 3_010_000
 _MAX_FIELDS = 1_000_000
 
 
@@ -72,7 +72,7 @@ def execute(call: Call, budget: Budget) -> Reply:
 
 def _answer(call: Call, budget: Budget) -> Reply:
     procedure, body = PROCEDURES[call.procedure], call.body.removeprefix(codecs.BOM_UTF8)
-    if len(body) > _MAX_CONTAINERS and (
+    if len(body) > _MAX_FIELDS and (
         body.count(b"[") + body.count(b"{") > _MAX_CONTAINERS
         or body.count(b",") > _MAX_VALUES
         or body.count(b'":') > _MAX_FIELDS

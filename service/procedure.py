@@ -33,8 +33,8 @@ def too_much_work() -> ProblemError:
     return ProblemError(
         "too-much-work",
         'The answer would take more work or memory than one request is allowed. With method "auto" or "monte-carlo", '
-        "and samples left unset, a test gives what fits. Otherwise send fewer tests at once, or round the scores of a "
-        "trend. URNSTAT_WORK_STEPS and URNSTAT_WORK_MB raise the limit; this version has no /v1/jobs.",
+        "and samples left unset, a test gives what fits. Otherwise send fewer tests at once. "
+        "URNSTAT_WORK_STEPS and URNSTAT_WORK_MB raise the limit; this version has no /v1/jobs.",
     )
 
 

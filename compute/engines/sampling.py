@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from compute.budget import afford, overdrawn
-from compute.engines.cell_costs import FISHER, Margins, cell_cost, stirling_rest
+from compute.engines.arrangements import log_probability
+from compute.engines.cell_costs import Margins, cell_cost
 from compute.engines.convolution import Series, Shelf, convolve, empty_shelf, shelve, shelved
 from compute.engines.scramble import first_place, uniform
 from compute.engines.urn import likeliest_draw, move, ratio, reflect
@@ -13,35 +14,14 @@ from compute.jit import Floats, allocating_kernel, kernel
 
 
 @kernel
-def _log_probability(a: int, b: int, c: int, d: int, log_factorials: Floats) -> float:
-    n = a + b + c + d
-    if n < len(log_factorials):
-        margins = log_factorials[a + b] + log_factorials[c + d] + log_factorials[a + c] + log_factorials[b + d]
-        return float(
-            margins - log_factorials[n] - log_factorials[a] - log_factorials[b] - log_factorials[c] - log_factorials[d]
-        )
-    top = cell_cost(FISHER, a, a + b, a + c, n) + cell_cost(FISHER, b, a + b, b + d, n)
-    bottom = cell_cost(FISHER, c, c + d, a + c, n) + cell_cost(FISHER, d, c + d, b + d, n)
-    return (
-        stirling_rest(a + b)
-        + stirling_rest(c + d)
-        + stirling_rest(a + c)
-        + stirling_rest(b + d)
-        - stirling_rest(n)
-        - top
-        - bottom
-    )
-
-
-@kernel
-def _hypergeometric(size: int, others: int, drawn: int, chance: float, log_factorials: Floats) -> int:
+def hypergeometric(size: int, others: int, drawn: int, chance: float, log_factorials: Floats) -> int:
     """By inversion, over the values in order of their distance from the mode."""
     low, high = max(0, drawn - others), min(size, drawn)
     if low == high:
         return low
     up = likeliest_draw(size, others, drawn)
     a, down = int(up.a), reflect(up)
-    above = below = math.exp(_log_probability(a, size - a, drawn - a, others - drawn + a, log_factorials))
+    above = below = math.exp(log_probability(a, size - a, drawn - a, others - drawn + a, log_factorials))
     chance -= above
     distance = 0
     # What rounding leaves of the chance goes to the mode.
@@ -70,7 +50,7 @@ def sample_tables(
             wanted, others, left = column, left, left - column
             for row in range(len(remaining)):
                 others, place = others - remaining[row], place + 1
-                drawn = _hypergeometric(remaining[row], others, wanted, uniform(place), log_factorials)
+                drawn = hypergeometric(remaining[row], others, wanted, uniform(place), log_factorials)
                 remaining[row], wanted = remaining[row] - drawn, wanted - drawn
                 costs[sample] += cell_cost(kind, drawn, margins.rows[row], column, margins.n)
     return costs

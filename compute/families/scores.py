@@ -3,22 +3,19 @@
 import itertools
 import math
 from collections.abc import Hashable, Sequence
-from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
-from compute.budget import TooMuchWorkError
+from compute.engines.arrangements import Layout
 from compute.engines.convolution import Bulk
+from compute.engines.partial_sums import LINEAR, Costs
 from compute.engines.subset_sums import Groups, sum_of_scores
+from compute.families.listed import count_digits, exact_weights, log_arrangements
 from compute.families.piecewise import LOG_WHOLE, PiecewiseFamily
-from compute.families.urn import ONE
-from compute.inference.ties import Tally, Weights, convolve, urn_weights
+from compute.inference.ties import Tally, Weights
 from compute.jit import Floats
-
-# Sums of scores, and differences of those sums, must fit 64 bits.
-_LARGEST_SUM = 2**62
 
 
 class Stratum(NamedTuple):
@@ -52,22 +49,6 @@ class Stratum(NamedTuple):
         ends = [(2 * total * self.drawn + n) // (2 * n) for total in itertools.accumulate(self.sizes, initial=0)]
         return [high - low for low, high in itertools.pairwise(ends)]
 
-    def precise_weights(self, tally: Tally) -> Weights:
-        rows: dict[int, Weights] = {0: {0: Decimal(1)}}
-        later = sum(self.sizes)
-        for score, size in zip(self.scores, self.sizes, strict=True):
-            later -= size
-            ways = urn_weights((0, size), ONE, min(size, self.drawn) + 1, tally)
-            previous, rows = rows, {}
-            for count, sums in previous.items():
-                choices = range(max(self.drawn - count - later, 0), min(size, self.drawn - count) + 1)
-                tally.add(len(choices) * len(sums))
-                for taken in choices:
-                    row = rows.setdefault(count + taken, {})
-                    for total, weight in sums.items():
-                        row[total + taken * score] = row.get(total + taken * score, 0) + weight * ways[taken]
-        return rows[self.drawn]
-
 
 class _Scores:
     """Strata in canonical order, with scores from 0."""
@@ -75,14 +56,14 @@ class _Scores:
     key: Hashable
 
     def __init__(self, strata: list[Stratum]) -> None:
-        if sum(stratum.drawn * stratum.scores[-1] for stratum in strata) >= _LARGEST_SUM:
-            raise TooMuchWorkError
-        self.strata = strata
         scores = [score for stratum in strata for score in stratum.scores]
         anchors = [anchor for stratum in strata for anchor in stratum.anchors()]
         sizes = [size for stratum in strata for size in stratum.sizes]
         self._groups = Groups(np.array(scores), np.array(sizes), np.array(anchors))
         self._bounds = np.cumsum([0, *(len(stratum.scores) for stratum in strata)])
+        self.layout = Layout(
+            np.array([(drawn, sum(own) - drawn) for _, own, drawn in strata]), self._groups.sizes, self._bounds
+        )
         margins = np.concatenate([*self._groups, self._bounds]).tobytes()
         self.key, self.key_bytes = ("scores", len(scores), margins), len(margins)
         self.origin = sum(score * anchor for score, anchor in zip(scores, anchors, strict=True))
@@ -90,21 +71,25 @@ class _Scores:
         self.support = (low - self.origin, high - self.origin)
         self.largest_variance = sum(stratum.drawn * stratum.scores[-1] ** 2 for stratum in strata) / 4
         self.log_concave = max(scores) == 1
-        log_arrangements = log_tables = rows = 0.0
+        log_tables = rows = 0.0
         for _, own, drawn in strata:
-            log_arrangements += math.lgamma(sum(own) + 1) - math.lgamma(drawn + 1) - math.lgamma(sum(own) - drawn + 1)
             log_tables += sum(math.log(min(size, drawn) + 1) for size in own[1:])
             rows += drawn * sum(min(size, drawn) for size in own[2:-1])
         cheap = log_tables < 10 or (rows + high - low) * (high - low) < 3e6
-        self.log_arrangements = log_arrangements
-        self.whole = log_arrangements < LOG_WHOLE and cheap
+        self.whole = cheap and log_arrangements(self.layout) < LOG_WHOLE
+
+    def costs(self) -> Costs:
+        return Costs(LINEAR, np.outer(self._groups.scores, (1, 0)), self._groups.sizes)
 
     def enumerate(self, tilt: float, floor: float, dials: Floats) -> Bulk:
         return sum_of_scores(self._groups, self._bounds, tilt, floor, dials)
 
 
 class ScoreFamily(PiecewiseFamily):
-    """Strata whose scores start at 0, each with more than one possible sum. `observed` is their total sum."""
+    """Strata whose scores start at 0, each with more than one possible sum. `observed` is their total sum.
+
+    Sums of scores, and differences of those sums, must fit 64 bits.
+    """
 
     def __init__(self, strata: Sequence[Stratum], observed: int, null_offset: Fraction, null_variance: float) -> None:
         straight = sorted(stratum.canonical() for stratum in strata)
@@ -125,8 +110,8 @@ class ScoreFamily(PiecewiseFamily):
         return self._mean
 
     def digits(self) -> int:
-        return int(self._scores.log_arrangements / math.log(10)) + 5
+        return count_digits(self._scores.layout)
 
     def precise_weights(self, low: int, high: int, tally: Tally) -> Weights:
-        weights = convolve((stratum.precise_weights(tally) for stratum in self._scores.strata), tally)
+        weights = exact_weights(self._scores.layout, self._scores.costs(), tally)
         return {self._sign * (value - self._scores.origin): weight for value, weight in weights.items()}

@@ -15,9 +15,9 @@ from compute.inference.ties import Exactly
 from compute.jit import Floats
 from compute.logs import exp
 from compute.options import Interval, Level, Options, level_of
-from compute.results import Estimate, Exact, Note, Plot, Result, Statistic
+from compute.results import Asymptotic, Estimate, Exact, Note, Plot, Result, Statistic
 
-_INTERVALS = {"central": "central exact interval", "mid-p": "mid-p interval", "matching": "matching exact interval"}
+INTERVALS = {"central": "central exact interval", "mid-p": "mid-p interval", "matching": "matching exact interval"}
 _DEGENERATE = "The margins allow only one outcome, so the data say nothing about the hypothesis."
 _DISAGREE = "The exact p-value and the exact interval fall on different sides of the level. "
 _USE_MATCHING = 'For the interval that inverts this test, use interval: "matching".'
@@ -27,16 +27,21 @@ _HAS_GAP = (
 _EMPTY = "The test rejects every value of the parameter at this level, so the matching interval is empty."
 
 
-class Family(Exactly, Protocol):
-    """The distributions of T for one set of margins, with the observed value. T is on the family's own integers."""
+class Testable(Exactly, Protocol):
+    """The null distribution of T for one set of margins, with the observed value. T is on the family's own integers."""
 
-    size: int  # How many integers lie from the least possible value to the greatest.
-    null_tilt: float
-    null_offset: float  # The null mean less the observed value.
-    null_variance: float
+    size: int  # Over 1 if more than one value is possible.
 
     def test(self, ordering: int, budget: Budget) -> Test:
         """The draft test of the null tilt."""
+
+
+class Family(Testable, Protocol):
+    """The distributions of T at every tilt."""
+
+    null_tilt: float
+    null_offset: float  # The null mean less the observed value.
+    null_variance: float
 
     def tilts(self, level: Level, interval: Interval, ordering: int, budget: Budget) -> Tilts: ...
 
@@ -92,41 +97,60 @@ def exact_estimate(tilts: Tilts | None, parameter: Parameter, level: Level, inte
     if tilts:
         value = parameter.of_tilt(tilts.estimate)
         if tilts.lower <= tilts.upper:
-            lower, upper = parameter.of_tilt(tilts.lower), parameter.of_tilt(tilts.upper)
-    return estimate((value, lower, upper), level, f"{parameter.estimator}, {_INTERVALS[interval]}", exact=True)
+            lower, upper = sorted((parameter.of_tilt(tilts.lower), parameter.of_tilt(tilts.upper)))
+    return estimate((value, lower, upper), level, f"{parameter.estimator}, {INTERVALS[interval]}", exact=True)
+
+
+def result_of(n: int, statistic: Statistic, exact: Exact, asymptotic: Asymptotic, options: Options) -> Result:
+    """Of a test with a direction, with no estimate or note yet."""
+    if options.alternative == "two-sided":
+        exact["two_sided"] = options.two_sided
+    return {
+        "n": n,
+        "alternative": options.alternative,
+        "null_value": None,
+        "statistic": statistic,
+        "exact": exact,
+        "asymptotic": asymptotic,
+        "other_asymptotic": {},
+        "estimates": {},
+        "notes": [],
+    }
 
 
 def analyse(
-    family: Family,
-    n: int,
-    statistic: Statistic,
-    parameter: Parameter,
-    options: Options,
-    budget: Budget,
-    *,
-    value_of: Callable[[Floats], Floats] | None = None,
-    insist: bool = False,
+    family: Family, n: int, statistic: Statistic, parameter: Parameter, options: Options, budget: Budget
 ) -> Result:
-    """The exact test, the urn test and the exact estimate. `value_of` gives T from steps past the observed value.
+    """The exact test, the urn test and the exact estimate, for a family whose integers are T's.
 
-    What is past the work limit is left null, unless the request's method or `insist` says to refuse it.
+    What is past the work limit is left null, unless the request's method says to refuse it.
     """
     level, interval, ordering = plan(options)
     exact, tilts, points = exact_block("unavailable"), None, None
     try:
-        exact, points = _test(family, ordering, statistic, value_of, options, budget)
+        exact, test = exact_test(family, ordering, budget)
+        if options.include_distribution:
+            points = family_plot(family, ordering, lambda steps: steps + (statistic["value"] or 0), budget, test)
         if exact["method"] != "enumeration" and insists(options):
             raise budget.refusal()
         tilts = family.tilts(level, interval, ordering, budget) if family.size > 1 else None
-        notes = _notes(exact["p_value"] or 0.0, tilts, family.null_tilt, level, interval)
+        notes = interval_notes(exact["p_value"] or 0.0, tilts, family.null_tilt, level, interval)
         if exact["method"] != "enumeration":
             notes.append(not_enumerated(exact["method"]))
     except TooMuchWorkError:
-        if insist or insists(options):
+        if insists(options):
             raise
         notes = [not_enumerated("unavailable")]
-    if options.alternative == "two-sided":
-        exact["two_sided"] = options.two_sided
+    urn = z_test("urn", -family.null_offset, family.null_variance, options.alternative)
+    result = result_of(n, statistic, exact, urn, options)
+    result["null_value"], result["notes"] = parameter.null_value, notes
+    result["estimates"] = exact_estimates(tilts, parameter, level, interval)
+    if options.include_distribution:
+        result["distribution"] = points
+    return result
+
+
+def exact_estimates(tilts: Tilts | None, parameter: Parameter, level: Level, interval: Interval) -> dict[str, Estimate]:
     estimates = {parameter.name: exact_estimate(tilts, parameter, level, interval)}
     if parameter.median_name:
         estimates[parameter.median_name] = {
@@ -137,30 +161,10 @@ def analyse(
             "exact": None,
             "method": "median unbiased",
         }
-    result: Result = {
-        "n": n,
-        "alternative": options.alternative,
-        "null_value": parameter.null_value,
-        "statistic": statistic,
-        "exact": exact,
-        "asymptotic": z_test("urn", -family.null_offset, family.null_variance, options.alternative),
-        "other_asymptotic": {},
-        "estimates": estimates,
-        "notes": notes,
-    }
-    if options.include_distribution:
-        result["distribution"] = points
-    return result
+    return estimates
 
 
-def _test(
-    family: Family,
-    ordering: int,
-    statistic: Statistic,
-    value_of: Callable[[Floats], Floats] | None,
-    options: Options,
-    budget: Budget,
-) -> tuple[Exact, Plot | None]:
+def exact_test(family: Testable, ordering: int, budget: Budget) -> tuple[Exact, Test]:
     test = final_test(family.test(ordering, budget), ordering, family, budget)
     p_value, log_p_value, mid_p_value, less, greater, point, _ = test.tails
     exact = exact_block("bounded" if test.doubts else "enumeration", log_p_value)
@@ -169,19 +173,26 @@ def _test(
         exact["p_value_bounds"] = math.exp(log_lower_bound(test, ordering, budget)), p_value
     else:
         exact["mid_p_value"] = mid_p_value if family.size > 1 else 1.0
-    if not options.include_distribution:
-        return exact, None
-    if ordering == CENTRAL:
-        # The central p-value needs one tail, and its plot both. The two rules order outcomes alike.
-        test = final_test(family.test(BLAKER, budget), BLAKER, family, budget)
-    return exact, plot(test, value_of or (lambda steps: steps + (statistic["value"] or 0)), budget)
+    return exact, test
+
+
+def family_plot(
+    family: Testable, ordering: int, value_of: Callable[[Floats], Floats], budget: Budget, test: Test | None = None
+) -> Plot:
+    """`value_of` gives T from steps past the observed value. `test` is this ordering's, if it is at hand."""
+    if test is None or ordering == CENTRAL:
+        # The central p-value needs one tail, and its plot both. Blaker's rule orders outcomes alike.
+        test = exact_test(family, BLAKER if ordering == CENTRAL else ordering, budget)[1]
+    return plot(test, value_of, budget)
 
 
 def degenerate_note() -> Note:
     return {"code": "degenerate", "message": _DEGENERATE}
 
 
-def _notes(p_value: float, tilts: Tilts | None, null_tilt: float, level: Level, interval: Interval) -> list[Note]:
+def interval_notes(
+    p_value: float, tilts: Tilts | None, null_tilt: float, level: Level, interval: Interval
+) -> list[Note]:
     if tilts is None:
         return [degenerate_note()]
     if math.isnan(tilts.lower):

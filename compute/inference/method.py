@@ -1,7 +1,7 @@
 """The choice among enumeration, bounds and sampling, for every test."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -16,9 +16,12 @@ from compute.results import Exact, ExactMethod, Note
 T = TypeVar("T")
 
 _MIN_SAMPLES = 1000
+_PLOT_SAMPLES, _MIN_PLOT_SAMPLES = 20_000, 100
 # Where a test has other ways, enumeration may take this much of the budget. Bounds, and then samples, may take so much
 # of what is left, which keeps a little for a plot.
 _ENUMERATION_SHARE, _BOUNDS_SHARE, _SAMPLES_SHARE = 0.7, 0.5, 0.85
+# For one of several ways to enumerate, while others remain.
+FIRST_SHARE = 0.8
 _MESSAGES = {
     "bounded": "The exact p-value is past the work limit. p_value is the upper of two guaranteed bounds.",
     "monte-carlo": "Enumeration is past the work limit. p_value is estimated by sampling, with 99% bounds.",
@@ -31,6 +34,7 @@ class Draws(NamedTuple):
 
     values: Floats
     in_tail: NDArray[np.bool_]
+    sides: int = 1  # The p-value is the tail's share times this.
 
 
 class Sampler(NamedTuple):
@@ -41,6 +45,8 @@ class Sampler(NamedTuple):
 
 class Ways(Protocol):
     """A test with fallbacks. Each method raises what its budget does when the work would not fit."""
+
+    can_sample: bool = True
 
     def enumerate(self, budget: Budget) -> Exact: ...
 
@@ -68,6 +74,13 @@ def exact_block(method: ExactMethod, log_p_value: float | None = None) -> Exact:
     }
 
 
+def certain() -> Exact:
+    """For data with one possible outcome."""
+    exact = exact_block("enumeration", 0.0)
+    exact["mid_p_value"] = exact["point_probability"] = 1.0
+    return exact
+
+
 def not_enumerated(method: ExactMethod) -> Note:
     return {"code": "not-enumerated", "message": _MESSAGES.get(method, _PAST_LIMIT)}
 
@@ -86,15 +99,28 @@ def attempt(work: Callable[[Budget], T], share: float, budget: Budget, *, most: 
         return None
 
 
+def first_that_fits(works: Sequence[Callable[[Budget], T]], budget: Budget) -> T:
+    for work in works[:-1]:
+        if (found := attempt(work, FIRST_SHARE, budget)) is not None:
+            return found
+    if not works:
+        raise budget.refusal()
+    return works[-1](budget)
+
+
 def decide(ways: Ways, effort: Effort, budget: Budget) -> tuple[Exact, list[Note]]:
-    if effort.method != "monte-carlo" and (exact := attempt(ways.enumerate, _ENUMERATION_SHARE, budget)):
-        return exact, []
+    sampling = effort.method == "monte-carlo" and ways.can_sample
+    found = None if sampling else attempt(ways.enumerate, _ENUMERATION_SHARE, budget)
+    if found and found["method"] == "enumeration":
+        return found, []
     if insists(effort):
         raise budget.refusal()
+    if found:
+        return found, [not_enumerated(found["method"])]
     sampler = attempt(ways.sampler, 0.5, budget)
     budget.hold(sampler.memory if sampler else 0)
     bounds = None
-    if effort.method == "auto":
+    if not sampling:
         # Sampling is promised what the bounds leave at worst.
         promised = _affordable(sampler, effort, (1 - _BOUNDS_SHARE) * budget.left, budget)
         bounds = attempt(lambda part: ways.bound(lambda p: _sampled_width(p, promised), part), _BOUNDS_SHARE, budget)
@@ -106,7 +132,7 @@ def decide(ways: Ways, effort: Effort, budget: Budget) -> tuple[Exact, list[Note
         if upper - lower <= _sampled_width(math.sqrt(lower * upper), samples):
             samples = 0
     if sampler and samples:
-        exact = _sampled(int(sampler.draw(effort.seed, samples, budget).in_tail.sum()), samples, effort.seed)
+        exact = _sampled(sampler.draw(effort.seed, samples, budget), effort.seed)
     elif sampler and effort.samples_given and not bounds:
         raise budget.refusal()
     return exact, [] if exact["method"] == effort.method else [not_enumerated(exact["method"])]
@@ -132,8 +158,20 @@ def _sampled_width(p_value: float, samples: int) -> float:
     return upper - lower
 
 
-def _sampled(hits: int, samples: int, seed: int) -> Exact:
-    exact = exact_block("monte-carlo", math.log((hits + 1) / (samples + 1)))
-    exact["p_value"], exact["p_value_bounds"] = (hits + 1) / (samples + 1), _clopper_pearson(hits, samples)
+def _sampled(draws: Draws, seed: int) -> Exact:
+    hits, samples, sides = int(draws.in_tail.sum()), len(draws.in_tail), draws.sides
+    p_value, (lower, upper) = min(sides * (hits + 1) / (samples + 1), 1.0), _clopper_pearson(hits, samples)
+    exact = exact_block("monte-carlo", math.log(p_value))
+    exact["p_value"], exact["p_value_bounds"] = p_value, (min(sides * lower, 1.0), min(sides * upper, 1.0))
     exact["samples"], exact["seed"] = samples, seed
     return exact
+
+
+def plot_draws(steps: float, effort: Effort, budget: Budget) -> int:
+    """How many draws a plot gets, at so many steps each. Plotting them is paid for here."""
+    wanted = effort.samples if effort.samples_given else _PLOT_SAMPLES
+    count = min(wanted, int(0.9 * budget.left // (steps + 250)))
+    if count < wanted and (budget.trial or count < _MIN_PLOT_SAMPLES):
+        raise budget.refusal()
+    budget.charge(150 * count, 60 * count)
+    return count

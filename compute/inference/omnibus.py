@@ -1,4 +1,4 @@
-"""Tests whose statistic is a sum of costs over the column network, and whose tail is where that sum is large."""
+"""Tests whose tail is where their statistic is large, and among them those on the column network."""
 
 import abc
 import functools
@@ -12,9 +12,9 @@ from compute.budget import Budget
 from compute.engines.network.listing import batches, log_batches
 from compute.engines.network.tail import LogMasses, Network, log_tail
 from compute.inference.analysis import degenerate_note
-from compute.inference.method import Ways, attempt, decide, exact_block
+from compute.inference.method import Ways, attempt, certain, decide, exact_block, plot_draws
 from compute.inference.ordering import BEYOND, OUTSIDE, TIED
-from compute.inference.plot import weighted_plot
+from compute.inference.plot import certain_plot, weighted_plot
 from compute.jit import IntGrid
 from compute.options import Effort
 from compute.results import Asymptotic, Exact, Note, Plot, Result, Statistic
@@ -25,7 +25,6 @@ _BOUND_STEPS, _BOUND_WIDTH = 8e8, 1e-4
 _LARGE_MARGIN = 2000
 # Tables are listed one by one, to settle ties or to plot them, for this many steps at most.
 _TIE_STEPS, _PLOT_STEPS = 1e9, 5e7
-_PLOT_SAMPLES, _MIN_PLOT_SAMPLES = 20_000, 100
 
 
 def enumerated(masses: LogMasses) -> Exact:
@@ -37,11 +36,18 @@ def enumerated(masses: LogMasses) -> Exact:
     return exact
 
 
-class NetworkTest(Ways, abc.ABC):
-    """A subclass gives the network and a sampler, for canonical margins."""
-
+class OmnibusTest(Ways, abc.ABC):
     key: Hashable  # The margins and the observed counts, in canonical order.
     key_bytes: int
+
+    @abc.abstractmethod
+    def listed_plot(self, observed: float, budget: Budget) -> Plot:
+        """Of every outcome."""
+
+
+class NetworkTest(OmnibusTest):
+    """A subclass gives the network and a sampler, for canonical margins."""
+
     largest_margin: int
     log_probability: float | None  # Of the observed table.
     slope: float  # The statistic's rise per unit of cost.
@@ -99,6 +105,15 @@ class NetworkTest(Ways, abc.ABC):
                 break
         return lower, upper
 
+    def listed_plot(self, observed: float, budget: Budget) -> Plot:
+        network = self.network(budget, whole=True)
+        found = [(batch.costs, batch.log_chances) for batch in batches(network, math.inf, budget)]
+        costs, log_chances = (np.concatenate(each) for each in zip(*found, strict=True))
+        excess = costs - network.rules.threshold
+        return weighted_plot(
+            observed + self.slope * excess, np.exp(log_chances), excess >= -network.rules.tolerance, sampled=False
+        )
+
 
 def _bounds(masses: LogMasses) -> tuple[float, float]:
     """Widened by more than rounding can have moved them."""
@@ -106,7 +121,7 @@ def _bounds(masses: LogMasses) -> tuple[float, float]:
 
 
 def omnibus(
-    test: NetworkTest | None,
+    test: OmnibusTest | None,
     n: int,
     statistic: Statistic,
     asymptotic: list[Asymptotic],
@@ -122,8 +137,7 @@ def omnibus(
         key = (test.key, effort.method, effort.seed, effort.samples, effort.samples_given)
         exact, notes = cache.remember(key, test.key_bytes + 1000, lambda part: decide(test, effort, part), budget)
     else:
-        exact, notes = exact_block("enumeration", 0.0), [degenerate_note()]
-        exact["mid_p_value"] = exact["point_probability"] = 1.0
+        exact, notes = certain(), [degenerate_note()]
     result: Result = {
         "n": n,
         "alternative": None,
@@ -136,42 +150,21 @@ def omnibus(
         "notes": list(notes),
     }
     if effort.include_distribution:
-        certain: Plot = {
-            "values": [statistic["value"] or 0.0],
-            "probabilities": [1.0],
-            "in_tail": [True],
-            "binned": False,
-            "sampled": False,
-        }
-        result["distribution"] = _plot(test, statistic["value"], effort, budget) if test else certain
+        value = statistic["value"]
+        result["distribution"] = _plot(test, value, effort, budget) if test else certain_plot(value or 0.0)
     return result
 
 
-def _plot(test: NetworkTest, observed: float | None, effort: Effort, budget: Budget) -> Plot | None:
+def _plot(test: OmnibusTest, observed: float | None, effort: Effort, budget: Budget) -> Plot | None:
     """Of every table if they are few, else of a sample."""
     if observed is None:
         return None
     budget.misses += 1
-    listed = attempt(lambda part: _listed_plot(test, observed, part), 0.2, budget, most=_PLOT_STEPS)
+    listed = attempt(lambda part: test.listed_plot(observed, part), 0.2, budget, most=_PLOT_STEPS)
     return listed or attempt(lambda part: _sampled_plot(test, effort, part), 0.9, budget)
 
 
-def _listed_plot(test: NetworkTest, observed: float, budget: Budget) -> Plot:
-    network = test.network(budget, whole=True)
-    found = [(batch.costs, batch.log_chances) for batch in batches(network, math.inf, budget)]
-    costs, log_chances = (np.concatenate(each) for each in zip(*found, strict=True))
-    excess = costs - network.rules.threshold
-    return weighted_plot(
-        observed + test.slope * excess, np.exp(log_chances), excess >= -network.rules.tolerance, sampled=False
-    )
-
-
-def _sampled_plot(test: NetworkTest, effort: Effort, budget: Budget) -> Plot:
+def _sampled_plot(test: OmnibusTest, effort: Effort, budget: Budget) -> Plot:
     sampler = test.sampler(budget)
-    wanted = effort.samples if effort.samples_given else _PLOT_SAMPLES
-    count = min(wanted, int(budget.left // (sampler.steps + 200)))
-    if count < wanted and (budget.trial or count < _MIN_PLOT_SAMPLES):
-        raise budget.refusal()
-    budget.charge(150 * count, 60 * count)
-    values, in_tail = sampler.draw(effort.seed, count, budget)
-    return weighted_plot(values, np.ones(count), in_tail, sampled=True)
+    values, in_tail, _ = sampler.draw(effort.seed, plot_draws(sampler.steps, effort, budget), budget)
+    return weighted_plot(values, np.ones(len(values)), in_tail, sampled=True)

@@ -17,6 +17,10 @@ _BINS = 200
 _NEGLIGIBLE = 1e-12
 
 
+def certain_plot(value: float) -> Plot:
+    return {"values": [value], "probabilities": [1.0], "in_tail": [True], "binned": False, "sampled": False}
+
+
 def plot(test: Test, value_of: Callable[[Floats], Floats], budget: Budget) -> Plot:
     """`value_of` gives T from the number of steps past the observed value."""
     values, log_weights, tilt, at = test.distribution

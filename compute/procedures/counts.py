@@ -8,9 +8,11 @@ import numpy as np
 
 from compute.asymptotic import chi_square_test, ratio_of
 from compute.budget import Budget
+from compute.engines.urn import Urn
 from compute.families.urn import UrnFamily, poisson_urn, urn_tilts
 from compute.inference.analysis import Parameter, analyse, estimate, exact_estimate, odds_ratio, plan, statistic_of
-from compute.inference.method import attempt, insists, not_enumerated
+from compute.inference.directional import leave_out
+from compute.inference.method import attempt
 from compute.logs import exp
 from compute.options import Options, as_typed, level_of
 from compute.results import Estimate, Result
@@ -18,15 +20,15 @@ from compute.score_intervals import paired_risk_difference
 from compute.tables import Table
 
 
-def _proportion(log_odds: float) -> float:
-    return 1 / (1 + exp(-log_odds))
+def proportion(null_value: float) -> Parameter:
+    return Parameter("proportion", null_value, lambda tilt: 1 / (1 + exp(-tilt)), estimator="sample proportion")
 
 
 def binomial(successes: int, trials: int, null_proportion: float, options: Options, budget: Budget) -> Result:
     """Tests that each trial succeeds with the null proportion, given the number of trials."""
     null = as_typed(null_proportion)
     family = UrnFamily((successes, trials - successes), null / (1 - null))
-    parameter = Parameter("proportion", null_proportion, _proportion, estimator="sample proportion")
+    parameter = proportion(null_proportion)
     result = analyse(family, trials, statistic_of("successes", successes, family), parameter, options, budget)
     result["estimates"]["proportion"]["value"] = ratio_of(successes, trials)
     return result
@@ -59,18 +61,19 @@ def rates(
     if second:
         result["estimates"]["rate_ratio"]["value"] = float(Fraction(first, second) / balance)
     for name, count, time in zip(("first_rate", "second_rate"), events, exposure, strict=True):
-        result["estimates"][name] = found = _rate(count, time, options, budget)
-        if found["upper"] is None and not_enumerated("unavailable") not in result["notes"]:
-            result["notes"].append(not_enumerated("unavailable"))
+        result["estimates"][name] = urn_estimate(result, poisson_urn(count), count / time, _rate(time), options, budget)
     return result
 
 
-def _rate(events: int, exposure: float, options: Options, budget: Budget) -> Estimate:
-    level, interval, ordering = plan(options)
-    tilts = attempt(lambda part: urn_tilts(poisson_urn(events), level, interval, ordering, part), 1, budget)
-    if tilts is None and insists(options):
-        raise budget.refusal()
-    parameter = Parameter("rate", math.nan, lambda tilt: exp(tilt) / exposure, estimator="Poisson rate")
-    found = exact_estimate(tilts, parameter, level, interval)
-    found["value"] = events / exposure
-    return found
+def _rate(exposure: float) -> Parameter:
+    return Parameter("rate", math.nan, lambda tilt: exp(tilt) / exposure, estimator="Poisson rate")
+
+
+def urn_estimate(
+    result: Result, urn: Urn | None, value: float | None, parameter: Parameter, options: Options, budget: Budget
+) -> Estimate:
+    """An estimate beside the one that the result tests. It is undefined if there is no urn."""
+    (level, interval, ordering), tilts = plan(options), None
+    if urn and not (tilts := attempt(lambda part: urn_tilts(urn, level, interval, ordering, part), 1, budget)):
+        leave_out(result, options, budget)
+    return exact_estimate(tilts, parameter, level, interval) | {"value": value}

@@ -1,87 +1,91 @@
-"""A binary outcome over groups that have scores, such as doses."""
+"""A categorical outcome against a score, such as a dose."""
 
-import math
-from collections import Counter
 from collections.abc import Sequence
-from fractions import Fraction
+
+import numpy as np
 
 from compute.asymptotic import z_test
 from compute.budget import Budget
-from compute.families.scores import ScoreFamily, Stratum
-from compute.families.urn import UrnFamily
-from compute.inference.analysis import Family, analyse, odds_ratio
-from compute.logs import exp
-from compute.options import Options, as_typed
-from compute.results import Result, Statistic
-from compute.tables import Table
+from compute.families.designs import Cells, first_row_sum, subset_sum
+from compute.inference.analysis import exact_estimates, odds_ratio
+from compute.inference.directional import Design, add_odds_ratio, directional, leave_out, odds_ratios
+from compute.inference.method import attempt
+from compute.inference.ordering import CENTRAL
+from compute.jit import Floats, Ints
+from compute.options import Effort, Options, level_of
+from compute.procedures.ranks import compare_groups
+from compute.results import Category, Label, Result
+from compute.scores import Scores, typed_scores
+
+# Of the work limit, for the test of all the categories. Their estimates share the rest.
+_TEST_SHARE = 0.6
 
 
-class _Sums:
-    """T and its urn moments, exactly, for whole-number scores; and the strata in which T can vary."""
-
-    def __init__(self, tables: Sequence[Table], scores: Sequence[int]) -> None:
-        self.n = self.value = self.rise = 0
-        self.strata: list[Stratum] = []
-        excess: Counter[int] = Counter()
-        spread: Counter[int] = Counter()
-        for table in tables:
-            sizes: dict[int, int] = {}
-            drawn = value = 0
-            for score, (events, others) in zip(scores, table, strict=True):
-                if events + others:
-                    sizes[score] = sizes.get(score, 0) + events + others
-                    drawn, value = drawn + events, value + score * events
-            n = sum(sizes.values())
-            self.n, self.value = self.n + n, self.value + value
-            if len(sizes) > 1 and 0 < drawn < n:
-                ordered, counts = zip(*sorted(sizes.items()), strict=True)
-                self.strata.append(Stratum(tuple(score - ordered[0] for score in ordered), counts, drawn))
-                self.rise += value - drawn * ordered[0]
-                total = sum(score * size for score, size in sizes.items())
-                excess[n] += drawn * total - n * value
-                spread[n] += (
-                    drawn * (n - drawn) * (n * sum(score**2 * size for score, size in sizes.items()) - total**2)
-                )
-        self.offset = sum((Fraction(total, n) for n, total in excess.items()), Fraction(0))
-        self._spread = spread
-
-    def variance_in(self, unit: int) -> float:
-        return math.fsum(total / (n * n * (n - 1) * unit**2) for n, total in self._spread.items())
-
-
-def trend(tables: Sequence[Table], scores: Sequence[float] | None, options: Options, budget: Budget) -> Result:
+def trend(tables: Ints, scores: Sequence[float] | None, options: Options, budget: Budget) -> Result:
     """Tests that the odds of the event do not move with the score, given the group sizes and each stratum's events."""
-    scores = scores or [float(row + 1) for row in range(len(tables[0]))]
-    budget.charge(50_000 + len(tables) * (30_000 + 4_000 * len(scores)))
-    typed = [as_typed(score) for score in scores]
-    scale = math.lcm(*(score.denominator for score in typed))
-    sums = _Sums(tables, [int(score * scale) for score in typed])
-    step = math.gcd(*(score for stratum in sums.strata for score in stratum.scores)) or 1
-    family: Family = UrnFamily((0, 0))
-    if sums.strata:
-        strata = [stratum._replace(scores=tuple(score // step for score in stratum.scores)) for stratum in sums.strata]
-        family = ScoreFamily(strata, sums.rise // step, sums.offset / step, sums.variance_in(step))
-    statistic: Statistic = {
-        "name": "sum of the events' scores",
-        "value": sums.value / scale,
-        "mean": float((sums.value + sums.offset) / scale),
-        "variance": sums.variance_in(scale),
-    }
-    unit = step / scale
-    result = analyse(
-        family,
-        sums.n,
-        statistic,
-        odds_ratio(1.0, lambda tilt: exp(tilt / unit)),
-        options,
+    strata, groups, _ = tables.shape
+    scores = scores or [float(row + 1) for row in range(groups)]
+    typed = typed_scores(np.array(scores), budget)
+    design = subset_sum(
+        typed._replace(numerators=np.tile(typed.numerators, strata)),
+        tables[..., 0].ravel(),
+        tables.sum(axis=2).ravel(),
+        np.repeat(np.arange(strata), groups),
         budget,
-        value_of=lambda steps: (float(sums.value) + float(step) * steps) / float(scale),
-        insist=True,
     )
-    if sum(any(map(any, table)) for table in tables) <= 1:
-        variance = family.null_variance * (1 - 1 / max(sums.n, 1))
+    result = directional(design, "sum of the events' scores", options, budget)
+    add_odds_ratio(result, design, options, budget)
+    if np.count_nonzero(tables.any(axis=(1, 2))) <= 1:
+        excess, variance = float(design.value - design.mean), design.variance * (1 - 1 / max(design.n, 1))
         result["other_asymptotic"]["cochran_armitage"] = z_test(
-            "cochran_armitage", -family.null_offset, variance, options.alternative
+            "cochran_armitage", excess, variance, options.alternative
         )
     result["scores"] = list(scores)
     return result
+
+
+def polychotomous(
+    covariate: Floats,
+    outcome: Ints,
+    names: Sequence[Label],
+    reference: int,
+    conf_level: float,
+    effort: Effort,
+    budget: Budget,
+) -> Result:
+    """Tests that no category's odds move with the covariate, given its values and the categories' sizes.
+
+    `outcome` and `reference` are places in `names`.
+    """
+    budget.charge(50_000 + 150 * len(covariate))
+    values, columns = np.unique(covariate, return_inverse=True)
+    scores, level = typed_scores(values, budget), level_of(conf_level, "two-sided")
+    with budget.part(_TEST_SHARE * budget.left) as part:
+        result = compare_groups(scores, Cells(outcome, columns, np.ones_like(columns)), effort, part)
+    members = np.split(columns[np.argsort(outcome, kind="stable")], np.bincount(outcome).cumsum()[:-1])
+    others = [category for category in range(len(names)) if category != reference]
+    categories: list[Category] = []
+    for done, category in enumerate(others):
+
+        def design_of(part: Budget, category: int = category) -> Design:
+            part.charge(50_000 + 100 * (len(members[category]) + len(members[reference])))
+            used, own = np.unique(np.concatenate([members[category], members[reference]]), return_inverse=True)
+            rows = (np.arange(len(own)) >= len(members[category])).astype(np.int64)
+            return first_row_sum(
+                Scores(scores.numerators[used], scores.denominator, True), Cells(rows, own, np.ones_like(own)), part
+            )
+
+        found = attempt(
+            lambda part: odds_ratios(design_of(part), level, "central", CENTRAL, part)[0],
+            1 / (len(others) - done),
+            budget,
+        )
+        if found is None:
+            leave_out(result, effort, budget)
+        categories.append(
+            {
+                "name": names[category],
+                "odds_ratio": (found or exact_estimates(None, odds_ratio(), level, "central"))["odds_ratio"],
+            }
+        )
+    return result | {"reference": names[reference], "categories": categories}

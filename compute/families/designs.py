@@ -1,0 +1,229 @@
+"""From scores and counts to a linear statistic: its exact moments, and its test on the least whole numbers."""
+
+import math
+from collections import Counter
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from compute.budget import Budget
+from compute.engines.arrangements import Layout
+from compute.families.inversion import null_mean
+from compute.families.linear import SampledProduct, SignedSum, SubsetSum, TableSum, position_of
+from compute.inference.directional import Design, Directional
+from compute.jit import IntGrid, Ints
+from compute.scores import Scores, Wholes, merged, narrowed, totals_by
+
+# No engine enumerates a table with more rows and columns than this, or bounds one with more cells.
+_MAX_ROWS, _MAX_CELLS = 16, 100_000
+
+
+class Cells(NamedTuple):
+    """A table as a list of its cells, none of them empty. A cell may be listed more than once."""
+
+    rows: Ints
+    columns: Ints
+    counts: Ints
+
+    @classmethod
+    def of(cls, table: IntGrid) -> "Cells":
+        rows, columns = np.nonzero(table)
+        return cls(rows, columns, table[rows, columns])
+
+    def transposed(self) -> "Cells":
+        return Cells(self.columns, self.rows, self.counts)
+
+
+class Margin(NamedTuple):
+    """The distinct scores of the rows or columns in use, as least + step × (whole numbers that ascend from 0)."""
+
+    labels: Ints  # For each cell.
+    sizes: Ints
+    scores: Wholes
+    least: int
+    step: int
+
+    @classmethod
+    def of(cls, numerators: Wholes, labels: Ints, counts: Ints) -> "Margin":
+        used = np.flatnonzero(np.bincount(labels))
+        firsts, inverse = merged(numerators[used])
+        names = np.zeros(len(numerators), np.int64)
+        names[used] = inverse
+        scores = numerators[used[firsts]]
+        least = int(scores[0]) if len(scores) else 0
+        step = math.gcd(*(scores - least).tolist()) or 1
+        return cls(names[labels], totals_by(names[labels], counts), (scores - least) // step, least, step)
+
+    @property
+    def total(self) -> int:
+        return int(self.sizes @ self.scores)
+
+    @property
+    def spread(self) -> int:
+        """The number of subjects times their sum of squared deviations."""
+        return int(self.sizes.sum()) * int(self.sizes @ self.scores**2) - self.total**2
+
+    @property
+    def symmetric(self) -> bool:
+        return bool(
+            (self.sizes == self.sizes[::-1]).all() and (self.scores + self.scores[::-1] == self.scores[-1]).all()
+        )
+
+
+def pay_for(scores: Scores, count: int, budget: Budget) -> None:
+    """For the sums and squares of so many scores in Python's integers."""
+    bits = int(np.abs(scores.numerators).max(initial=0)).bit_length()
+    budget.charge(100_000 + count * (400 if bits < 60 else 800 + bits + (bits / 40) ** 2), count * (150 + bits / 2))
+
+
+def _constant(n: int, value: Fraction) -> Design:
+    return Design(None, n, value, value, 0.0, Fraction(1))
+
+
+def _design(test: Directional, n: int, value: Fraction, variance: Fraction, unit: Fraction) -> Design:
+    mean = value + (test.position.mean - test.position.observed) * unit
+    return Design(test, n, value, mean, float(variance * unit**2), unit)
+
+
+def subset_sum(scores: Scores, taken: Ints, sizes: Ints, strata: Ints, budget: Budget) -> Design:
+    """The sum of the scores of the subjects that are taken, given how many each stratum has. An entry is a group."""
+    pay_for(scores, len(sizes), budget)
+    n = int(sizes.sum())
+    numerators = narrowed(scores.numerators, n)
+    value = Fraction(int(taken @ numerators), scores.denominator)
+    used = np.flatnonzero(sizes)
+    firsts, inverse = merged(numerators[used], strata[used])
+    taken, sizes = totals_by(inverse, taken[used]), totals_by(inverse, sizes[used])
+    numerators, strata = numerators[used[firsts]], strata[used[firsts]]
+    drawn, totals, widths = totals_by(strata, taken), totals_by(strata, sizes), np.bincount(strata)
+    # The strata in which the sum can vary, from the one whose row totals would vary most.
+    kept = np.flatnonzero((widths > 1) & (drawn > 0) & (drawn < totals))
+    if not len(kept):
+        return _constant(n, value)
+    budget.charge(3_000 * len(kept))
+    kept = kept[np.argsort(drawn[kept] * (drawn[kept] / totals[kept] - 1), kind="stable")]
+    starts, widths, bounds = (np.cumsum(widths) - widths)[kept], widths[kept], np.append(0, np.cumsum(widths[kept]))
+    order, lowest = np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], widths), np.repeat(starts, widths)
+    rises = numerators[order] - numerators[lowest]
+    step = int(np.gcd.reduce(rises))
+    layout = Layout(np.column_stack([drawn[kept], totals[kept] - drawn[kept]]), sizes[order], bounds)
+    grid = np.zeros((len(order), 2), rises.dtype)
+    grid[:, 0] = rises // step
+    variance, observed = _subset_variance(layout, grid[:, 0].astype(object)), int(taken[order] @ grid[:, 0])
+    position = position_of(observed, null_mean(layout, grid), variance, symmetric=_symmetric(layout, grid[:, 0]))
+    test = SubsetSum(layout, grid, position, typed=scores.typed)
+    return _design(test, n, value, variance, Fraction(step, scores.denominator))
+
+
+def _subset_variance(layout: Layout, scores: Wholes) -> Fraction:
+    """To 128 bits, since the exact fraction of many strata is long."""
+    rows, sizes, bounds = layout
+    sums, squares = (np.add.reduceat(sizes * power, bounds[:-1]).tolist() for power in (scores, scores**2))
+    by_size: Counter[int] = Counter()
+    for (drawn, others), total, square in zip(rows.tolist(), sums, squares, strict=True):
+        by_size[drawn + others] += drawn * others * ((drawn + others) * square - total**2)
+    return Fraction(sum((spread << 192) // (n * n * (n - 1)) for n, spread in by_size.items()), 1 << 192)
+
+
+def _symmetric(layout: Layout, scores: Wholes) -> bool:
+    """Whether every stratum has equal rows, or scores that are their own mirror image."""
+    rows, sizes, bounds = layout
+    last = np.repeat(bounds[1:] - 1, np.diff(bounds))
+    opposite = last + np.repeat(bounds[:-1], np.diff(bounds)) - np.arange(len(sizes))
+    mirrored = (sizes == sizes[opposite]) & (scores + scores[opposite] == scores[last])
+    return bool((np.logical_and.reduceat(mirrored, bounds[:-1]) | (rows[:, 0] == rows[:, 1])).all())
+
+
+def first_row_sum(scores: Scores, cells: Cells, budget: Budget, strata: Ints | None = None) -> Design:
+    """Of the scores of a table's columns, each of which may have a stratum."""
+    rows, columns, counts = cells
+    width = len(scores.numerators)
+    taken, sizes = totals_by(columns, counts * (rows == 0), width), totals_by(columns, counts, width)
+    return subset_sum(scores, taken, sizes, np.zeros(width, np.int64) if strata is None else strata, budget)
+
+
+def signed_sum(scores: Ints, positives: Ints, sizes: Ints, n: int, unit: Fraction, budget: Budget) -> Design:
+    """The sum of the positive subjects' scores, when either sign is as likely. Scores are positive and ascend."""
+    if not len(scores):
+        return _constant(n, Fraction(0))
+    budget.charge(100_000 + 150 * len(scores))
+    step = int(np.gcd.reduce(scores))
+    scores = scores // step
+    observed, variance = int(positives @ scores), Fraction(int(sizes @ (scores**2).astype(object)), 4)
+    return _design(SignedSum(scores, sizes, observed, variance), n, observed * step * unit, variance, step * unit)
+
+
+def log_nodes(sizes: Ints) -> float:
+    """Of the vectors of partial sums that have one total."""
+    return float(np.log1p(sizes).sum() - np.log1p(sizes.max(initial=0)))
+
+
+def has_simpler_columns(rows: Ints, columns: Ints) -> bool:
+    """Whether a table with these totals is better enumerated the other way round."""
+    return len(rows) > 2 and (len(columns) <= 2 or log_nodes(columns) < log_nodes(rows))
+
+
+def product_sum(row_scores: Scores, column_scores: Scores, cells: Cells, budget: Budget) -> Design:
+    """Σ row score × column score over the subjects of a table, given its margins."""
+    for scores in (row_scores, column_scores):
+        pay_for(scores, len(scores.numerators), budget)
+    budget.charge(150 * len(cells.counts))
+    n, denominator = int(cells.counts.sum()), row_scores.denominator * column_scores.denominator
+    rows = Margin.of(row_scores.numerators, cells.rows, cells.counts)
+    columns = Margin.of(column_scores.numerators, cells.columns, cells.counts)
+    if has_simpler_columns(rows.sizes, columns.sizes):
+        rows, columns = columns, rows
+    observed = int(rows.scores @ totals_by(rows.labels, columns.scores[columns.labels] * cells.counts))
+    unit = Fraction(rows.step * columns.step, denominator)
+    rest = rows.least * (columns.least * n + columns.step * columns.total) + columns.least * rows.step * rows.total
+    value = observed * unit + Fraction(rest, denominator)
+    if min(len(rows.sizes), len(columns.sizes)) < 2:
+        return _constant(n, value)
+    # Scores that are not typed can be rounded, and so can their products with typed ones of a few digits.
+    typed = (row_scores.typed and column_scores.typed) or any(
+        scores.typed and np.abs(scores.numerators).max() >= 2**64 for scores in (row_scores, column_scores)
+    )
+    if len(rows.sizes) == 2:
+        two = Cells(1 - rows.labels, columns.labels, cells.counts)
+        return first_row_sum(Scores(columns.scores, 1, typed), two, budget).scaled(unit, value - observed * unit)
+    variance = Fraction(rows.spread * columns.spread, n * n * (n - 1))
+    position = position_of(
+        observed, Fraction(rows.total * columns.total, n), variance, symmetric=rows.symmetric or columns.symmetric
+    )
+    layout = one_table(rows.sizes[::-1], columns.sizes)
+    test: Directional = SampledProduct(layout, rows.scores[::-1], columns.scores, position)
+    if len(rows.sizes) <= _MAX_ROWS and len(rows.sizes) * len(columns.sizes) <= _MAX_CELLS:
+        pay_for(Scores(columns.scores * rows.scores[-1], 1), len(rows.sizes) * len(columns.sizes) // 4, budget)
+        test = TableSum(layout, np.outer(columns.scores, rows.scores[::-1]), position, typed=typed)
+    return _design(test, n, value, variance, unit)
+
+
+def one_table(rows: Ints, columns: Ints) -> Layout:
+    return Layout(rows[None].copy(), np.ascontiguousarray(columns), np.array([0, len(columns)]))
+
+
+def cell_sum(scores: IntGrid, table: IntGrid, budget: Budget) -> Design:
+    """Σ score × count over the cells of a table, given its margins."""
+    budget.charge(150_000 + 1_000 * table.size)
+    used = np.ix_(table.any(axis=1), table.any(axis=0))
+    table, wholes = table[used], scores[used].astype(object)
+    if has_simpler_columns(table.sum(axis=1), table.sum(axis=0)):
+        table, wholes = table.T, wholes.T
+    n, value, rows, columns = int(table.sum()), int((wholes * table).sum()), table.sum(axis=1), table.sum(axis=0)
+    # What every table with these margins shares is taken out.
+    wholes = wholes - wholes[-1:]
+    wholes = wholes - wholes[:, :1]
+    step, observed = math.gcd(*wholes.ravel().tolist()), int((wholes * table).sum())
+    if not step:
+        return _constant(n, Fraction(value))
+    if len(rows) == 2:
+        design = subset_sum(Scores(wholes[0], 1), table[0], columns, np.zeros(len(columns), np.int64), budget)
+        return design.scaled(Fraction(1), Fraction(value - observed))
+    wholes //= step
+    by_row, by_column, total = wholes @ columns, rows @ wholes, int(rows @ wholes @ columns)
+    spread = n * n * (rows @ wholes**2 @ columns) - n * (rows @ by_row**2 + by_column**2 @ columns) + total**2
+    variance = Fraction(spread, n * n * (n - 1))
+    position = position_of(observed // step, Fraction(total, n), variance, symmetric=False)
+    test = TableSum(one_table(rows, columns), np.ascontiguousarray(wholes.T), position, typed=False)
+    return _design(test, n, Fraction(value), variance, Fraction(step))

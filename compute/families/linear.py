@@ -1,0 +1,265 @@
+"""Sums of one score for each subject, which depends on the subject's row and column, given the margins."""
+
+import abc
+import functools
+import math
+from collections.abc import Callable
+from fractions import Fraction
+
+import numpy as np
+
+from compute.budget import Budget
+from compute.distribution import Distribution
+from compute.engines.arrangements import Layout
+from compute.engines.partial_sums import LINEAR, Costs
+from compute.engines.shuffles import GRID, PRODUCT, Rule
+from compute.engines.spectrum import EPSILON
+from compute.families.inversion import Inversion, extreme_sums, null_mean
+from compute.families.lattice import lattice
+from compute.families.listed import counted_family, listed_tilts, log_series_steps, table_family
+from compute.families.meeting import Cut, Meeting, best_cut
+from compute.families.scores import ScoreFamily, Stratum
+from compute.families.shuffling import shuffler
+from compute.families.urn import UrnFamily
+from compute.inference.analysis import Family, Testable
+from compute.inference.directional import Directional, Offsets, Way
+from compute.inference.estimates import Tilts
+from compute.inference.method import first_that_fits
+from compute.inference.ordering import BLAKER, PROBABILITY
+from compute.inference.tail_sums import Position, TailSums, enumerated
+from compute.jit import Floats, Ints
+from compute.options import Interval, Level
+from compute.results import Exact
+from compute.scores import Wholes, narrowed
+
+# A way that is predicted to take more steps than this is not tried. Predictions are rough.
+_HOPELESS = 1e11
+# With more subjects, the rounding of an inversion could pass what an enumeration promises.
+MAX_INVERTED = 200_000
+
+
+def position_of(observed: int, mean: Fraction, variance: Fraction, *, symmetric: bool) -> Position:
+    return Position(observed, mean, max(math.isqrt(int(variance)), 1), symmetric)
+
+
+def by_inversion(
+    invert: Callable[[Budget, float], TailSums], position: Position, ordering: int, budget: Budget
+) -> Exact | None:
+    """Goes deeper if the observed value proves far less likely than its neighbours."""
+    exact = enumerated(invert(budget, 1e-10), position, ordering)
+    if exact and exact["point_probability"] is not None:
+        return exact
+    return enumerated(invert(budget, 1e-13), position, ordering) or exact
+
+
+class LinearTest(Directional):
+    """`scores` has a row for each column of the layout, whose last entry is 0."""
+
+    free = False  # The row totals are not fixed: each subject is as likely in either row.
+
+    def __init__(self, layout: Layout, scores: Wholes, position: Position, *, typed: bool) -> None:
+        self.layout, self.position, self._typed = layout, position, typed
+        self._n, self._scored = int(layout.sizes.sum()), int(layout.rows[:, :-1].sum())
+        self.scores = narrowed(scores, self._n)
+        self._narrow = self.scores.dtype != object
+        self.coarsest = 20 * min(self._n, 200 * math.sqrt(self._n))
+
+    @abc.abstractmethod
+    def _narrow_family(self, budget: Budget) -> Testable: ...
+
+    def family(self, budget: Budget) -> Testable:
+        if self._narrow:
+            return self._narrow_family(budget)
+        if sum(self._cut.log_tables) > 25:
+            raise budget.refusal()
+        return counted_family(self.layout, self._costs(), self.position, budget)
+
+    def _costs(self) -> Costs:
+        return Costs(LINEAR, self.scores, self.layout.sizes)
+
+    @functools.cached_property
+    def _cut(self) -> Cut:
+        return best_cut(self.layout)
+
+    @functools.cached_property
+    def _width(self) -> int:
+        """How many values are likely."""
+        low, high = extreme_sums(self.layout, self.scores, free=self.free)
+        return min(high - low + 1, 20 * self.position.deviation)
+
+    def _family_steps(self) -> float:
+        return (
+            1e5 + math.exp(min(log_series_steps(self.layout, math.log(self._width)), 100)) if self._narrow else math.inf
+        )
+
+    def _inversion_steps(self) -> float:
+        if not self._narrow or self._n > MAX_INVERTED:
+            return math.inf
+        rows, count = self.layout.rows[0].astype(np.float64), len(self.scores)
+        each = 10 + 0.3 * float(np.minimum(rows.sum() - rows[:-1], 24).prod()) * 0.6 ** (len(rows) - 2)
+        # Once the row totals would vary this much, all but a few frequencies are negligible.
+        if (rows @ (1 - rows / rows.sum())) / (4 if self.free else 2) > 45:
+            return 4e5 + 40 * count * each + 100 * float(np.ptp(self.scores))
+        return 4e5 + (40 * count + self._width / 2 * min(count, max(self.layout.bounds[1], 100))) * each
+
+    def ways(self, ordering: int) -> list[Way]:
+        if ordering == PROBABILITY:
+            return [self.by_family]
+        choices: list[tuple[float, Way]] = [
+            (self._family_steps(), self.by_family),
+            (self._inversion_steps(), functools.partial(by_inversion, self._inversion, self.position)),
+        ]
+        if (
+            not self.free
+            and (ordering != BLAKER or self.position.symmetric)
+            and min(steps for steps, _ in choices) > 3e6
+        ):
+            choices.append((self._cut.steps, self._by_meeting))
+        ways = [way for steps, way in sorted(choices, key=lambda choice: choice[0]) if steps < _HOPELESS]
+        return ways if self._narrow else [*ways, self.by_family]
+
+    def _inversion(self, budget: Budget, accuracy: float) -> TailSums:
+        return Inversion(self.layout, self.scores, budget, accuracy, free=self.free, points=True)
+
+    def _meeting(self, budget: Budget) -> Meeting:
+        if self.free:
+            raise budget.refusal()
+        return Meeting(self.layout, self.scores, self._cut, budget, typed=self._typed)
+
+    def _by_meeting(self, ordering: int, budget: Budget) -> Exact | None:
+        return enumerated(self._meeting(budget), self.position, ordering)
+
+    def listing(self, budget: Budget) -> tuple[Distribution, int]:
+        return self._meeting(budget).distribution(self.position.observed)
+
+    def approximate(self, resolution: float, budget: Budget) -> tuple[TailSums, bool]:
+        step = max(int(self.position.deviation / Fraction(resolution)), 1)
+        return lattice(self.layout, self.scores, step, self.position, budget, free=self.free), step == 1
+
+    def offsets(self, budget: Budget) -> Offsets:
+        budget.charge(100 * self.scores.size)
+        grid = (self.scores.T / self.position.deviation).astype(np.float64, order="C")
+        rule = Rule(GRID, np.append(np.ones(len(grid) - 1), 0.0), grid)
+        return linear_offsets(self.layout, rule, self.position.observed / self.position.deviation, budget)
+
+
+def linear_offsets(layout: Layout, rule: Rule, observed: float, budget: Budget) -> Offsets:
+    steps, memory, draw = shuffler(layout, rule, budget)
+    terms = min(int(layout.sizes.sum()), len(layout.sizes) * layout.rows.shape[1])
+    largest = float(np.abs(rule.row_scores).max() * (np.abs(rule.scores).max(axis=0) @ layout.sizes))
+
+    def offsets(seed: int, count: int, part: Budget) -> Floats:
+        return draw(seed, count, part) - observed
+
+    return Offsets(steps, memory, EPSILON * (terms + 4) * largest, offsets)
+
+
+class SubsetSum(LinearTest):
+    """Two rows. Within each stratum the scores ascend from 0, and the first stratum is the largest."""
+
+    _family: Family | None = None
+
+    def _narrow_family(self, budget: Budget) -> Family:
+        if self._family:
+            return self._family
+        (rows, sizes, bounds), (observed, mean, deviation, _) = self.layout, self.position
+        if len(sizes) == 2:
+            drawn = int(rows[0, 0])
+            cells = (observed, int(sizes[1]) - observed, drawn - observed, int(sizes[0]) - drawn + observed)
+            self._family = UrnFamily(cells)
+            return self._family
+        budget.charge(30_000 * len(rows) + 2_500 * len(sizes))
+        scores, counts = self.scores[:, 0].tolist(), sizes.tolist()
+        strata = [
+            Stratum(tuple(scores[start:stop]), tuple(counts[start:stop]), drawn)
+            for start, stop, drawn in zip(bounds.tolist(), bounds[1:].tolist(), rows[:, 0].tolist(), strict=False)
+        ]
+        self._family = ScoreFamily(strata, observed, mean - observed, float(deviation) ** 2)
+        return self._family
+
+    def _family_steps(self) -> float:
+        return 0 if len(self.scores) == 2 else super()._family_steps() + 30_000 * len(self.layout.rows)
+
+    def tilts(self, level: Level, interval: Interval, ordering: int, budget: Budget) -> tuple[Tilts, int]:
+        def by_family(part: Budget) -> tuple[Tilts, int]:
+            return self._narrow_family(part).tilts(level, interval, ordering, part), 1
+
+        def by_listing(part: Budget) -> tuple[Tilts, int]:
+            distribution, step = self.listing(part)
+            tilts = listed_tilts(distribution, level, interval, ordering, part)
+            # A root this steep turns on differences that the grid has rounded.
+            if step > 1 and any(1e-9 < abs(tilt) * (self._scored + 2) < math.inf for tilt in tilts):
+                raise part.refusal()
+            return tilts, step
+
+        steps = self._family_steps()
+        if steps < 3e7:
+            return by_family(budget)
+        works = [by_family] * (steps < 10 * _HOPELESS) + [by_listing]
+        return first_that_fits(
+            works[::-1] if 100 * math.exp(min(sum(self._cut.log_tables), 99)) < steps else works, budget
+        )
+
+    def offsets(self, budget: Budget) -> Offsets:
+        """Draws the smaller row."""
+        budget.charge(100 * len(self.scores))
+        (rows, sizes, bounds), (observed, _, deviation, _) = self.layout, self.position
+        scores, sign = (self.scores[:, 0] / deviation).astype(np.float64)[None], 1.0
+        if 2 * self._scored > self._n:
+            rows, sign, observed = rows[:, ::-1].copy(), -1.0, observed - int(sizes @ self.scores[:, 0])
+        rule = Rule(PRODUCT, np.array([sign, 0.0]), scores)
+        return linear_offsets(Layout(rows, sizes, bounds), rule, observed / deviation, budget)
+
+
+class SignedSum(LinearTest):
+    """The sum of those positive scores that a fair coin picks."""
+
+    free = True
+
+    def __init__(self, scores: Ints, sizes: Ints, observed: int, variance: Fraction) -> None:
+        layout = Layout(np.full((1, 2), sizes.sum()), sizes, np.array([0, len(sizes)]))
+        grid = np.outer(scores, (1, 0))
+        super().__init__(
+            layout, grid, position_of(observed, null_mean(layout, grid), variance, symmetric=True), typed=False
+        )
+
+    def _family_steps(self) -> float:
+        return 1e5 + 30_000 * self._n + 0.1 * self._width**2
+
+    def _narrow_family(self, budget: Budget) -> Testable:
+        budget.charge(30_000 * self._n)
+        observed, mean, deviation, _ = self.position
+        coins = [Stratum((0, score), (1, 1), 1) for score in np.repeat(self.scores[:, 0], self.layout.sizes).tolist()]
+        return ScoreFamily(coins, observed, mean - observed, float(deviation) ** 2)
+
+    def offsets(self, budget: Budget) -> Offsets:
+        """A coin is a stratum of two subjects, one of whom has the score."""
+        budget.charge(50 * self._n)
+        scores = np.repeat(self.scores, self.layout.sizes, axis=0).reshape(1, -1) / self.position.deviation
+        coins = Layout(np.ones((self._n, 2), np.int64), np.ones(2 * self._n, np.int64), 2 * np.arange(self._n + 1))
+        rule = Rule(PRODUCT, np.array([1.0, 0.0]), scores)
+        return linear_offsets(coins, rule, self.position.observed / self.position.deviation, budget)
+
+
+class TableSum(LinearTest):
+    """One table of three rows or more."""
+
+    def _narrow_family(self, budget: Budget) -> Testable:
+        return table_family(self.layout, self._costs(), self.position, budget)
+
+
+class SampledProduct(Directional):
+    """Σ row score × column score, for a table with too many rows and columns to do anything but sample."""
+
+    def __init__(self, layout: Layout, row_scores: Wholes, scores: Wholes, position: Position) -> None:
+        self._layout, self._row_scores, self._scores, self.position = layout, row_scores, scores, position
+
+    def family(self, budget: Budget) -> Testable:
+        raise budget.refusal()
+
+    def offsets(self, budget: Budget) -> Offsets:
+        budget.charge(200 * (len(self._row_scores) + len(self._scores)))
+        top, (observed, _, deviation, _) = int(self._row_scores.max()), self.position
+        scores = (self._scores * top / deviation).astype(np.float64)[None]
+        rule = Rule(PRODUCT, (self._row_scores / top).astype(np.float64), scores)
+        return linear_offsets(self._layout, rule, observed / deviation, budget)

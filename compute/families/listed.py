@@ -1,0 +1,220 @@
+"""Families whose null distribution is at hand, as listed by partial sums or in Python's integers."""
+
+import decimal
+import functools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
+from fractions import Fraction
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from scipy.special import gammaln
+
+from compute import cache
+from compute.budget import Budget, Meter
+from compute.distribution import Distribution
+from compute.engines.arrangements import LOG_FACTORIALS, Layout
+from compute.engines.convolution import Series
+from compute.engines.partial_sums import Costs, column_cost, sum_of_costs
+from compute.inference.estimates import Tilts, estimate_tilts
+from compute.inference.matching import matching_limits
+from compute.inference.tail_sums import Position
+from compute.inference.tails import Test, draft_test
+from compute.inference.ties import OutOfReachError, Tally, Weights, convolve
+from compute.jit import Floats, Ints, interpreted
+from compute.options import Interval, Level
+
+T = TypeVar("T")
+Counts = tuple[int, ...]
+# The weight that is dropped may be this share of the observed value's.
+_TOLERANCE = 2e-11
+_LEAST_FLOOR = 1e-305
+
+
+class ListedFamily:
+    """`precise` gives the weights in the current decimal context, and two that differ do so within `digits`."""
+
+    null_tilt = 0.0
+
+    def __init__(
+        self,
+        distribution: Distribution,
+        position: Position,
+        digits: int,
+        precise: Callable[[int, int, Tally], Weights],
+        *,
+        complete: bool = True,
+    ) -> None:
+        self._distribution, self._position, self._complete = distribution, position, complete
+        self._digits, self.precise_weights = digits, precise
+        self.size, self.null_offset = len(distribution.values), float(position.mean - position.observed)
+
+    def test(self, ordering: int, budget: Budget) -> Test:
+        return draft_test(self._distribution, 0.0, ordering, self.null_offset, budget, complete=self._complete)
+
+    def mirror(self) -> int | None:
+        return int(2 * self._position.mean) - self._position.observed if self._position.symmetric else None
+
+    def exact_mean(self) -> Fraction:
+        return self._position.mean
+
+    def digits(self) -> int:
+        return self._digits
+
+
+def listed_tilts(distribution: Distribution, level: Level, interval: Interval, ordering: int, budget: Budget) -> Tilts:
+    values = distribution.values
+    budget.charge(30_000 + 200 * len(values))
+    tilts = estimate_tilts(distribution, level, interval == "mid-p")
+    if interval != "matching":
+        return tilts
+    limits = matching_limits(distribution, ordering, level.alpha, 1e-11 / float(values[-1] - values[0]), budget)
+    return Tilts(tilts.estimate, tilts.median_unbiased, *limits)
+
+
+def log_arrangements(layout: Layout) -> float:
+    """Of the subjects among the rows."""
+    return float(gammaln(layout.rows.sum(axis=1) + 1.0).sum() - gammaln(layout.rows + 1.0).sum())
+
+
+def count_digits(layout: Layout) -> int:
+    return int(log_arrangements(layout) / math.log(10)) + 5
+
+
+def log_ways(count: Ints | int, parts: Ints | int) -> Floats:
+    """Of sharing at most `count` things among so many parts."""
+    return np.asarray(gammaln(count + parts + 1.0) - gammaln(count + 1.0) - gammaln(parts + 1.0))
+
+
+def log_series_steps(layout: Layout, log_width: float) -> float:
+    """A guess at the steps of adding one column at a time, if a sum has e^log_width likely values."""
+    rows, sizes, bounds = layout
+    smaller, sizes = np.sort(rows[0])[:-1], sizes[: bounds[1]]
+    nodes = float(np.log1p(np.minimum(smaller, 9 * np.sqrt(smaller))).sum())
+    splits = np.minimum(log_ways(sizes, len(smaller)), nodes)
+    # The largest column can be what the others leave, and a node has no more sums than tables.
+    length = min(log_width - math.log(len(rows)) / 2, float(splits.sum() - splits.max()) - nodes + 3)
+    columns = math.log(len(rows)) + float(np.logaddexp.reduce(splits)) + nodes + float(np.logaddexp(4, length))
+    return float(np.logaddexp(columns - 1.5, 2 * log_width - 3 if len(rows) > 1 else 0))
+
+
+class Sums(NamedTuple):
+    series: Series
+    lost: float
+
+    @property
+    def nbytes(self) -> int:
+        return 16 * len(self.series.values)
+
+
+def partial_sums(
+    layout: Layout,
+    costs: Costs,
+    guess: float,
+    read: Callable[[Series], T],
+    needed: Callable[[T], float],
+    budget: Budget,
+) -> tuple[T, bool]:
+    """What `read` makes of the distribution, and whether it is complete.
+
+    What is dropped is negligible beside the `needed` probability, whose log is about `guess`.
+    """
+    if np.log1p(layout.rows[0, :-1]).sum() > 43:
+        raise budget.refusal()
+    key = ("partial sums", costs.kind, costs.scores.shape, b"".join(part.tobytes() for part in (*layout, *costs[1:])))
+
+    def enumerate_to(floor: float, part: Budget) -> Sums:
+        part.charge(50_000 + 3_000 * len(layout.sizes))
+        with Meter(part) as dials:
+            return Sums(*sum_of_costs(layout, costs, floor, LOG_FACTORIALS, dials))
+
+    # Depths are few, so that other data with these margins find theirs in the cache.
+    depth = 10 * math.ceil(4.5 - guess / 10) if log_arrangements(layout) > 60 else math.inf
+    while True:
+        floor = max(math.exp(-depth), _LEAST_FLOOR)
+        sums = cache.remember((key, floor), len(key[-1]) + 500, functools.partial(enumerate_to, floor), budget)
+        found = needed(result := read(sums.series))
+        if sums.lost + _LEAST_FLOOR <= _TOLERANCE * found:
+            return result, not sums.lost
+        if floor == _LEAST_FLOOR:
+            raise budget.refusal()
+        depth += 10 * math.ceil(0.5 + math.log(sums.lost / found / _TOLERANCE) / 10) if found and sums.lost else depth
+
+
+def table_family(layout: Layout, costs: Costs, position: Position, budget: Budget) -> ListedFamily:
+    def point(series: Series) -> float:
+        return float(series.weights[series.values == position.observed].sum())
+
+    z = float((position.observed - position.mean) / position.deviation)
+    guess = max(-z * z / 2 - math.log(3 * position.deviation), -log_arrangements(layout))
+    (values, weights), complete = partial_sums(layout, costs, guess, lambda series: series, point, budget)
+    distribution = Distribution(values, np.log(weights), 0.0, int(np.searchsorted(values, position.observed)))
+
+    def precise(_low: int, _high: int, tally: Tally) -> Weights:
+        return exact_weights(layout, costs, tally)
+
+    return ListedFamily(distribution, position, count_digits(layout), precise, complete=complete)
+
+
+def counted_family(layout: Layout, costs: Costs, position: Position, budget: Budget) -> ListedFamily:
+    """For scores of any size. Values give way to small ones in the same order, and in the same order of distance."""
+    digits = count_digits(layout)
+    budget.misses += 1
+    try:
+        with decimal.localcontext(prec=digits):
+            weights = exact_weights(layout, costs, Tally(digits, budget)) if digits < 300 else {}
+    except OutOfReachError:
+        weights = {}
+    if not weights:
+        raise budget.refusal()
+    budget.charge(2_500 * len(weights), 400 * len(weights))
+    top, bottom = position.mean.as_integer_ratio()
+    ranks = {gap: rank for rank, gap in enumerate(sorted({0, *(abs(value * bottom - top) for value in weights)}))}
+
+    def renamed(value: int) -> int:
+        return ranks[abs(value * bottom - top)] * (1 if value * bottom > top else -1)
+
+    small, observed = {renamed(value): weights[value] for value in sorted(weights)}, renamed(position.observed)
+    values = np.array(list(small))
+    distribution = Distribution(
+        values, np.log(list(map(float, small.values()))), 0.0, int(np.searchsorted(values, observed))
+    )
+    return ListedFamily(distribution, Position(observed, Fraction(0), 1, position.symmetric), digits, lambda *_: small)
+
+
+def _splits(size: int, room: Sequence[int]) -> Iterator[Counts]:
+    if len(room) == 1:
+        yield (size,)
+        return
+    for count in range(max(size - sum(room[1:]), 0), min(size, room[0]) + 1):
+        for rest in _splits(size - count, room[1:]):
+            yield count, *rest
+
+
+def exact_weights(layout: Layout, costs: Costs, tally: Tally) -> Weights:
+    """The number of arrangements that give each sum. It does in Python what `sum_of_costs` does in doubles."""
+    cost: Callable[..., int] = interpreted(column_cost)
+    costs = costs._replace(scores=costs.scores.astype(object))
+
+    @functools.cache
+    def ways(split: Counts) -> int:
+        tally.add(20)
+        return math.prod(math.comb(sum(split[row:]), count) for row, count in enumerate(split))
+
+    def stratum(rows: list[int], start: int, stop: int) -> Weights:
+        nodes = {(0,) * len(rows): {0: 1}}
+        for column in range(start, stop):
+            previous, nodes = nodes, {}
+            for used, series in previous.items():
+                for split in _splits(
+                    int(layout.sizes[column]), [total - own for total, own in zip(rows, used, strict=True)]
+                ):
+                    tally.add(5 * len(rows) + len(series))
+                    sums = tuple(own + count for own, count in zip(used, split, strict=True))
+                    shift, factor, target = cost(costs, column, split, sums), ways(split), nodes.setdefault(sums, {})
+                    for value, count in series.items():
+                        target[value + shift] = target.get(value + shift, 0) + count * factor
+        return {value: Decimal(count) for value, count in nodes[tuple(rows)].items()}
+
+    return convolve(map(stratum, layout.rows.tolist(), layout.bounds.tolist(), layout.bounds[1:].tolist()), tally)

@@ -1,0 +1,29 @@
+"""Serial dependence in a sequence of ones and zeros."""
+
+from fractions import Fraction
+
+import numpy as np
+
+from compute.asymptotic import z_test
+from compute.budget import Budget
+from compute.families.runs import runs_design
+from compute.inference.directional import add_odds_ratio, directional
+from compute.jit import Ints
+from compute.options import Options
+from compute.results import Result
+
+
+def runs(sequence: Ints, options: Options, budget: Budget, *, circular: bool) -> Result:
+    """Tests that every order of the sequence is as likely, given its number of ones."""
+    budget.charge(50_000 + 20 * len(sequence))
+    n, ones, changes = len(sequence), int(sequence.sum()), int(np.count_nonzero(np.diff(sequence)))
+    count = max(changes + changes % 2, 1) if circular else changes + 1
+    design = runs_design(ones, n - ones, count, circular=circular)
+    result = directional(design, "runs", options, budget)
+    if circular:
+        # Two more runs are one fewer pair of adjacent ones.
+        add_odds_ratio(result, design._replace(unit=Fraction(-1)), options, budget)
+        mean = 2 * ones * (n - ones) / n
+        variance = mean**2 / (n - 1) if design.test else 0.0
+        result["other_asymptotic"]["markov"] = z_test("markov", count - mean, variance, options.alternative)
+    return result | {"circular": circular}
