@@ -37,7 +37,7 @@ class Blocks(NamedTuple):
 
 def short_decimals(values: Floats) -> tuple[Floats, float] | None:
     """The values as whole numbers of at most 15 digits, and the power of ten that makes them so, if there is one."""
-    digits = min(math.floor(15 - math.log10(np.abs(values).max(initial=1e-7))), 22)
+    digits = min(math.floor(15 - math.log10(np.abs(values).max(initial=1e-3))), 18)
     scale = float(10 ** max(digits, 0))
     wholes = np.rint(values * scale)
     return (wholes, scale) if digits >= 0 and (wholes / scale == values).all() else None

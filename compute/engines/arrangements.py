@@ -1,6 +1,6 @@
-"""Walks through the ways to share subjects among rows, one table at a time, with each table's null probability.
+"""Walks through the ways to share one column's subjects among the rows, with each way's null probability.
 
-Subjects come in columns, within which they are alike. Given the cells before it, a cell is hypergeometric.
+Subjects come in columns, within which they are alike. Given the cells above it, a cell is hypergeometric.
 """
 
 import math
@@ -29,18 +29,15 @@ class Layout(NamedTuple):
 
 
 class Cursor(NamedTuple):
-    """One table of a layout. Cells run down each column. A stratum's columns need not use up its rows."""
+    """One way to fill a column. The caller may set `room`, and the first of the `chances`, before a walk."""
 
-    rows: IntGrid
-    sizes: Ints
-    opens: Ints  # For each column, the stratum that it is the first of, or −1.
     cells: Ints
-    # For each cell: what its row has left, what its column still wants, and what the rows below it have left.
+    # For each cell: what its row has left, what the column still wants, and what the rows below it have left.
     room: Ints
     wanted: Ints
     below: Ints
-    own: Floats  # The probability of each cell's count, given the cells before it.
-    chances: Floats  # Of all the cells before each. The caller sets the first; the last is the table's.
+    own: Floats  # The probability of each cell's count, given the cells above it.
+    chances: Floats  # Of all the cells above each. The last is the column's.
     log_factorials: Floats
 
 
@@ -62,34 +59,19 @@ def log_probability(a: int, b: int, c: int, d: int, log_factorials: Floats) -> f
 
 
 @allocating_kernel
-def new_cursor(layout: Layout, log_factorials: Floats) -> Cursor:
-    opens = np.full(len(layout.sizes), -1)
-    for stratum in range(len(layout.rows)):
-        opens[layout.bounds[stratum]] = stratum
-    count = len(layout.sizes) * layout.rows.shape[1]
-    cells, room = np.zeros(count, np.int64), np.zeros(count, np.int64)
-    wanted, below = np.zeros(count, np.int64), np.zeros(count, np.int64)
-    chances = np.ones(count + 1)
-    return Cursor(layout.rows, layout.sizes, opens, cells, room, wanted, below, np.ones(count), chances, log_factorials)
+def new_cursor(room: Ints, size: int, log_factorials: Floats) -> Cursor:
+    count = len(room)
+    cells, wanted, below = np.zeros(count, np.int64), np.full(count, size), np.zeros(count, np.int64)
+    return Cursor(cells, room.copy(), wanted, below, np.ones(count), np.ones(count + 1), log_factorials)
 
 
 @inline_kernel
-def _enter(cursor: Cursor, column: int, row: int) -> None:
+def _enter(cursor: Cursor, cell: int) -> None:
     """Sets the cell one short of its least count."""
-    height, cells, room = cursor.rows.shape[1], cursor.cells, cursor.room
-    cell = column * height + row
-    if row:
-        cursor.wanted[cell] = cursor.wanted[cell - 1] - cells[cell - 1]
-        cursor.below[cell] = cursor.below[cell - 1] - room[cell]
-    else:
-        stratum, total = cursor.opens[column], 0
-        for each in range(cell, cell + height):
-            room[each] = (
-                cursor.rows[stratum, each - cell] if stratum >= 0 else room[each - height] - cells[each - height]
-            )
-            total += room[each]
-        cursor.wanted[cell], cursor.below[cell] = cursor.sizes[column], total - room[cell]
-    cells[cell], cursor.own[cell] = max(0, cursor.wanted[cell] - cursor.below[cell]) - 1, 0.0
+    if cell:
+        cursor.wanted[cell] = cursor.wanted[cell - 1] - cursor.cells[cell - 1]
+    cursor.below[cell] = (cursor.below[cell - 1] if cell else cursor.room.sum()) - cursor.room[cell]
+    cursor.cells[cell], cursor.own[cell] = max(0, cursor.wanted[cell] - cursor.below[cell]) - 1, 0.0
 
 
 @inline_kernel
@@ -108,33 +90,30 @@ def _chance_of(cursor: Cursor, cell: int, dials: Floats) -> float:
 
 
 @inline_kernel
-def next_table(cursor: Cursor, first: bool, floor: float, dials: Floats) -> tuple[int, float]:
-    """Moves to the first or the next table whose chance is over the floor, in ascending order of the cells.
+def next_column(cursor: Cursor, first: bool, floor: float, dials: Floats) -> tuple[bool, float]:
+    """Moves to the first or the next column whose chance is over the floor, in ascending order of the cells.
 
-    Gives the first cell that changed, or −1 if there are no more tables, and the chance that was passed over.
+    Says whether there was one, and gives the chance that was passed over.
     """
-    height, count = cursor.rows.shape[1], len(cursor.cells)
-    column, row = (0, 0) if first else (len(cursor.sizes) - 1, height - 1)
-    changed = cell = column * height + row
-    entering, lost = first, 0.0
-    while 0 <= cell < count:
+    # The last cell takes what is left.
+    last = len(cursor.cells) - 1
+    cell, entering, lost = 0 if first else last - 1, first, 0.0
+    while 0 <= cell < last:
         if entering:
-            _enter(cursor, column, row)
-            if not afford(dials, 3.0 + 3.0 * (min(cursor.room[cell], cursor.wanted[cell]) - cursor.cells[cell]), 0.0):
-                return -1, lost
+            _enter(cursor, cell)
+            if not afford(dials, 5.0 + 4.0 * (min(cursor.room[cell], cursor.wanted[cell]) - cursor.cells[cell]), 0.0):
+                return False, lost
         if cursor.cells[cell] == min(cursor.room[cell], cursor.wanted[cell]):
-            column, row = (column, row - 1) if row else (column - 1, height - 1)
             cell, entering = cell - 1, False
-            changed = min(changed, cell)
             continue
         cursor.cells[cell] += 1
         cursor.own[cell] = _chance_of(cursor, cell, dials)
         chance = cursor.chances[cell] * cursor.own[cell]
         entering = chance > floor
         if entering:
-            column, row = (column, row + 1) if row + 1 < height else (column + 1, 0)
             cell += 1
             cursor.chances[cell] = chance
         else:
             lost += chance
-    return changed, lost
+    cursor.cells[last], cursor.chances[-1] = cursor.wanted[last - 1] - cursor.cells[last - 1], cursor.chances[last]
+    return cell == last, lost

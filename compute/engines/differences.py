@@ -52,7 +52,7 @@ def gap_after(samples: Samples, rank: int, dials: Floats) -> Gap:
     """The gap above the difference of this rank, or the one below them all for rank 0."""
     under, over = gap_above(samples, -math.inf), gap_above(samples, math.inf)
     turn = 0
-    while rank > 0 and under.high < over.low and afford(dials, 7.0 * (len(samples.first) + len(samples.second)), 0.0):
+    while rank > 0 and under.high < over.low and afford(dials, 4.0 * (len(samples.first) + len(samples.second)), 0.0):
         # Interpolation finds the rank in a few steps if the differences are smooth, and halving ends in any case.
         share = 0.5 if turn & 1 else (rank - under.rank) / (over.rank - under.rank)
         value, turn = under.high + share * (over.low - under.high), turn + 1

@@ -1,8 +1,8 @@
 """Meets in the middle, for scores that have too many digits for equal sums to be common.
 
-The columns are cut in two, and each half's tables are listed with their sums. A table of the left half goes with every
-table of the right that leaves the rows full; the tables that agree on this make a node. Within a node both lists are
-sorted, and two pointers find the pairs on either side of a threshold.
+The columns are cut in two, and each half's tables are listed with their sums, a column at a time. A table of the left
+half goes with every table of the right that leaves the rows full; the tables that agree on this make a node. Within a
+node both lists are sorted, and two pointers find the pairs on either side of a threshold.
 
 A score has up to about 115 bits. Its `high` part orders the sums, to within a window that rounding leaves. Inside that
 window the true difference is small, so the scores' low 64 bits give it exactly, however they wrap around.
@@ -14,25 +14,18 @@ from typing import NamedTuple
 import numpy as np
 
 from compute.budget import afford, overdrawn
-from compute.engines.arrangements import Layout, log_probability, new_cursor, next_table
-from compute.jit import Floats, Grid, IntGrid, Ints, allocating_kernel, kernel
+from compute.engines.nodes import Arcs, Nodes, arcs_into, new_arcs
+from compute.jit import Floats, Grid, IntGrid, Ints, allocating_kernel, inline_kernel, kernel
 
 # Tables less likely than this are not listed.
 FLOOR = 1e-305
 
 
-class Listing(NamedTuple):
-    """For each table of a half: its node, its sums and its probability."""
-
-    nodes: Ints
-    sums: IntGrid
-    chances: Floats
-
-
 class Half(NamedTuple):
-    """A listing in order of node and first sum. Node i is the slice starts[i]:starts[i + 1]."""
+    """Node i has the tables starts[i]:stops[i], in order of their first sum, and their chances given the node."""
 
     starts: Ints
+    stops: Ints
     sums: IntGrid
     chances: Floats
 
@@ -44,105 +37,146 @@ class Threshold(NamedTuple):
     slop: int  # Sums that differ by no more than this are equal. It is 0 unless the scores were rounded.
 
 
-@allocating_kernel
-def list_tables(
-    layout: Layout, scores: IntGrid, places: Ints, room: int, log_factorials: Floats, dials: Floats
-) -> Listing:
-    """Each cell has a row of scores, and a place value that its count has in the node.
+class Split(NamedTuple):
+    """Two halves with the same nodes, and the observed sum. The left half's probabilities include the node's."""
 
-    `room` is a guess at the count.
+    left: Half
+    right: Half
+    threshold: Threshold
+    dials: Floats
+
+
+@inline_kernel
+def _wrapped_sum(low: int, other: int) -> int:
+    return int(np.int64(np.uint64(low) + np.uint64(other)))
+
+
+@inline_kernel
+def _sink(keys: Ints, runs: Ints, count: int, place: int) -> None:
+    """Restores a heap whose entry at this place may be too large."""
+    key, run = keys[place], runs[place]
+    while 2 * place + 1 < count:
+        child = 2 * place + 1
+        child += child + 1 < count and keys[child + 1] < keys[child]
+        if key <= keys[child]:
+            break
+        keys[place], runs[place], place = keys[child], runs[child], child
+    keys[place], runs[place] = key, run
+
+
+@kernel
+def _merge(source: Half, arcs: Arcs, count: int, shifts: IntGrid, heap: IntGrid, target: Half, size: int) -> int:
+    """Appends the parents' lists, shifted and in order, to the target's first `size` tables. Equal sums become one."""
+    keys, runs, nexts, first = heap[0], heap[1], heap[2], size
+    for arc in range(count):
+        runs[arc], nexts[arc] = arc, source.starts[arcs.parents[arc]]
+        keys[arc] = source.sums[nexts[arc], 0] + shifts[arc, 0]
+    for place in range(count // 2 - 1, -1, -1):
+        _sink(keys, runs, count, place)
+    while count:
+        arc = runs[0]
+        table, same = nexts[arc], size > first
+        for part in range(shifts.shape[1]):
+            target.sums[size, part] = _wrapped_sum(source.sums[table, part], shifts[arc, part])
+            same = same and target.sums[size, part] == target.sums[size - 1, part]
+        chance = source.chances[table] * arcs.chances[arc]
+        size += not same
+        target.chances[size - 1] = target.chances[size - 1] + chance if same else chance
+        nexts[arc] += 1
+        if nexts[arc] < source.stops[arcs.parents[arc]]:
+            keys[0] = source.sums[table + 1, 0] + shifts[arc, 0]
+        else:
+            count -= 1
+            keys[0], runs[0] = keys[count], runs[count]
+        _sink(keys, runs, count, 0)
+    return size
+
+
+@allocating_kernel
+def add_column(
+    half: Half,
+    keys: Ints,
+    nodes: Nodes,
+    totals: Ints,
+    size: int,
+    scores: IntGrid,
+    log_factorials: Floats,
+    dials: Floats,
+) -> tuple[Half, Ints]:
+    """The half with one more column, whose scores have a row for each cell; and which of the `nodes` it has.
+
+    `keys` are its nodes' before.
     """
-    cursor, width = new_cursor(layout, log_factorials), scores.shape[1]
-    running, keys = np.zeros((len(places) + 1, width), np.int64), np.zeros(len(places) + 1, np.int64)
-    nodes, sums, chances = np.empty(room, np.int64), np.empty((room, width), np.int64), np.empty(room)
-    count = 0
-    while True:
-        changed = next_table(cursor, count == 0, FLOOR, dials)[0]
-        # Both halves are held, and then sorted.
-        if changed < 0 or not afford(dials, (1.0 + width) * (len(places) - changed), count * (48.0 + 24 * width)):
-            return Listing(nodes[:count], sums[:count], chances[:count])
-        for cell in range(changed, len(places)):
-            keys[cell + 1] = keys[cell] + cursor.cells[cell] * places[cell]
+    arcs, width, total, steps = new_arcs(totals, size, len(keys), log_factorials), scores.shape[1], 0, 0.0
+    for node in range(len(nodes.keys)):
+        count = arcs_into(nodes, node, totals, keys, FLOOR, arcs, dials)[0]
+        for arc in range(count):
+            length = half.stops[arcs.parents[arc]] - half.starts[arcs.parents[arc]]
+            total, steps = total + length, steps + 10 + (length + len(totals) / 4) * (width + 3 + 3 * math.log2(count))
+    total = total if afford(dials, steps, (total + len(half.chances)) * 8.0 * (width + 1)) else 0
+    kept, ends = np.empty(len(nodes.keys), np.int64), np.zeros(len(nodes.keys) + 1, np.int64)
+    grown = Half(ends, ends, np.empty((total, width), np.int64), np.empty(total))
+    shifts, heap, used = np.empty((len(keys), width), np.int64), np.empty((3, len(keys)), np.int64), 0
+    for node in range(len(nodes.keys) if total else 0):
+        count = arcs_into(nodes, node, totals, keys, FLOOR, arcs, dials)[0]
+        for arc in range(count):
             for part in range(width):
-                running[cell + 1, part] = running[cell, part] + cursor.cells[cell] * scores[cell, part]
-        if count == len(nodes):
-            old = Listing(nodes, sums, chances)
-            nodes, sums, chances = (
-                np.empty(2 * count, np.int64),
-                np.empty((2 * count, width), np.int64),
-                np.empty(2 * count),
-            )
-            for table in range(count):
-                nodes[table], chances[table] = old.nodes[table], old.chances[table]
-                for part in range(width):
-                    sums[table, part] = old.sums[table, part]
-        nodes[count], chances[count] = keys[-1], cursor.chances[-1]
-        for part in range(width):
-            sums[count, part] = running[-1, part]
-        count += 1
-
-
-@allocating_kernel
-def by_node(listing: Listing, order: Ints, count: int) -> Half:
-    """`order` sorts the tables by their first sum, and the nodes are numbered below `count`."""
-    starts = np.zeros(count + 2, np.int64)
-    for node in listing.nodes:
-        starts[node + 2] += 1
-    for node in range(2, count + 2):
-        starts[node] += starts[node - 1]
-    sums, chances = np.empty(listing.sums.shape, np.int64), np.empty(len(order))
-    for table in order:
-        place = starts[listing.nodes[table] + 1]
-        starts[listing.nodes[table] + 1] += 1
-        chances[place] = listing.chances[table]
-        for part in range(len(sums[place])):
-            sums[place, part] = listing.sums[table, part]
-    return Half(starts[:-1], sums, chances)
+                shift = np.uint64(0)
+                for row in range(len(totals)):
+                    shift += np.uint64(arcs.columns[arc, row]) * np.uint64(scores[row, part])
+                shifts[arc, part] = np.int64(shift)
+        if count:
+            kept[used], ends[used + 1] = node, _merge(half, arcs, count, shifts, heap, grown, ends[used])
+            used += 1
+    return Half(ends[:used], ends[1 : used + 1], grown.sums[: ends[used]], grown.chances[: ends[used]]), kept[:used]
 
 
 @kernel
-def condition(half: Half, totals: Ints, keys: Ints, log_factorials: Floats) -> None:
-    """Divides each table's probability by its node's. A key is the node's row sums, the first in the lowest place."""
-    for node in range(len(keys)):
-        key, wanted, log_chance = keys[node], 0, 0.0
-        for total in totals:
-            key, wanted = key // (total + 1), wanted + key % (total + 1)
-        key, below = keys[node], totals.sum()
-        for total in totals:
-            key, count, below = key // (total + 1), key % (total + 1), below - total
-            wanted -= count
-            log_chance += log_probability(count, total - count, wanted, below - wanted, log_factorials)
-        for table in range(half.starts[node], half.starts[node + 1]):
-            half.chances[table] /= max(math.exp(log_chance), FLOOR)
+def linear_tail(split: Split, side: int, tilt: float, moments: bool) -> tuple[float, float, float, float, float]:
+    """The probability that the sum equals the threshold, and that it is past it on this side.
 
-
-@kernel
-def linear_tail(left: Half, right: Half, side: int, threshold: Threshold, dials: Floats) -> tuple[float, float]:
-    """The probability that the sum is past the threshold on this side, and that it is equal to it."""
-    beyond = equal = 0.0
-    if not afford(dials, 5.0 * (len(left.chances) + len(right.chances)), 0.0):
-        return beyond, equal
-    for node in range(len(left.starts) - 1):
+    With `moments`, the second is weighted by e^(tilt × the sum's excess), and is followed by its first three moments
+    about the threshold. Distances are in units of the high part.
+    """
+    left, right, (threshold, wrapped, window, slop), dials = split
+    equal = weight = first = second = third = 0.0
+    if not afford(dials, (14.0 if moments else 4.0) * (len(left.chances) + len(right.chances)), 0.0):
+        return equal, weight, first, second, third
+    for node in range(len(left.starts)):
         # The right list is read from its extreme end, so that a small tail is summed before anything larger.
-        start, stop = right.starts[node], right.starts[node + 1]
-        edge, end = (stop - 1, start - 1) if side > 0 else (start, stop)
-        tail = own = 0.0
-        for step in range(left.starts[node + 1] - left.starts[node]):
-            table = left.starts[node] + step if side > 0 else left.starts[node + 1] - 1 - step
-            high, low = left.sums[table, 0] - threshold.high, left.sums[table, 1] - threshold.low
-            while edge != end and side * (high + right.sums[edge, 0]) > threshold.window:
-                tail, edge = tail + right.chances[edge], edge - side
+        edge, end = (
+            (right.stops[node] - 1, right.starts[node] - 1) if side > 0 else (right.starts[node], right.stops[node])
+        )
+        m0 = m1 = m2 = m3 = 0.0
+        for step in range(left.stops[node] - left.starts[node]):
+            table = left.starts[node] + step if side > 0 else left.stops[node] - 1 - step
+            high, chance = left.sums[table, 0] - threshold, left.chances[table]
+            if moments and m0:
+                # Every pair so far moves this much further out, which only adds to its moments.
+                d = float(side * (left.sums[table, 0] - left.sums[table - side, 0]))
+                growth = math.exp(side * tilt * d)
+                m3 = growth * (m3 + d * (3 * m2 + d * (3 * m1 + d * m0)))
+                m2, m1, m0 = growth * (m2 + d * (2 * m1 + d * m0)), growth * (m1 + d * m0), growth * m0
+            while edge != end and side * (high + right.sums[edge, 0]) > window:
+                own = right.chances[edge]
+                if moments:
+                    d = float(side * (high + right.sums[edge, 0]))
+                    own *= math.exp(side * tilt * d)
+                    m1, m2, m3 = m1 + own * d, m2 + own * d * d, m3 + own * d * d * d
+                m0, edge = m0 + own, edge - side
             near, close = edge, 0.0
-            while near != end and side * (high + right.sums[near, 0]) >= -threshold.window:
-                excess = side * np.int64(np.uint64(low) + np.uint64(right.sums[near, 1]))
-                close += right.chances[near] if excess > threshold.slop else 0.0
-                equal += left.chances[table] * right.chances[near] if abs(excess) <= threshold.slop else 0.0
+            while near != end and side * (high + right.sums[near, 0]) >= -window:
+                excess = side * _wrapped_sum(_wrapped_sum(left.sums[table, 1], -wrapped), right.sums[near, 1])
+                close += right.chances[near] if excess > slop else 0.0
+                equal += chance * right.chances[near] if abs(excess) <= slop else 0.0
                 near -= side
             if near != edge and not afford(dials, 2.0 * abs(near - edge), 0.0):
-                return beyond, equal
-            own += left.chances[table] * (tail + close)
-        beyond += own
-    return beyond, equal
+                return equal, weight, first, second, third
+            weight, first = weight + chance * (m0 + close), first + chance * (m1 + close)
+            second, third = second + chance * (m2 + close), third + chance * (m3 + close)
+    # A tilt so steep that it overflows ends the work.
+    afford(dials, 0.0 if math.isfinite(weight + third) else math.inf, 0.0)
+    return equal, weight, first, second, third
 
 
 @kernel
@@ -170,13 +204,13 @@ def quadratic_tail(
     """
     beyond, close, found = 0.0, np.empty((most, 2), np.int64), 0
     offsets = np.empty(len(centres))
-    for node in range(len(left.starts) - 1):
-        start, stop = right.starts[node], right.starts[node + 1]
+    for node in range(len(left.starts)):
+        start, stop = right.starts[node], right.stops[node]
         points, squares = np.empty((len(centres), stop - start)), np.empty(stop - start)
         for axis in range(len(centres)):
             for other in range(start, stop):
                 points[axis, other - start] = scales[axis] * right.sums[other, axis]
-        for table in range(left.starts[node], left.starts[node + 1]):
+        for table in range(left.starts[node], left.stops[node]):
             if overdrawn(dials):
                 return beyond, close[:found]
             for axis in range(len(centres)):

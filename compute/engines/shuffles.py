@@ -12,7 +12,7 @@ from compute.budget import afford
 from compute.engines.arrangements import Layout
 from compute.engines.sampling import hypergeometric
 from compute.engines.scramble import first_place, uniform
-from compute.jit import Floats, Grid, Ints, allocating_kernel, inline_kernel
+from compute.jit import Floats, Grid, IntGrid, Ints, allocating_kernel, inline_kernel
 
 # A row adds: its score × the sum S of its subjects' scores; its score × S²; its subjects' entries of a grid; or the
 # pairs that they make with subjects of earlier rows, those in a lower column less those in a higher one.
@@ -23,6 +23,14 @@ class Rule(NamedTuple):
     kind: int
     row_scores: Floats
     scores: Grid  # One row of scores for the columns or, as a grid, one for each row.
+
+
+class Deck(NamedTuple):
+    subjects: Ints  # Each one's column, to be shuffled. If there are none, cells are drawn.
+    log_factorials: Floats
+    steps: float  # For each draw.
+    wanted: Ints  # The draws, ascending, whose tables are to be added to `tables`.
+    tables: IntGrid  # For each of those, one row of the table after another. A last row that scores 0 is left out.
 
 
 class _Hand(NamedTuple):
@@ -54,46 +62,43 @@ def _row_sum(rule: Rule, row: int, hand: _Hand, start: int, stop: int) -> float:
     return total
 
 
+@inline_kernel
+def _shuffle(subjects: Ints, start: int, stop: int, end: int, place: int) -> int:
+    """Fills start:stop from start:end. Gives the generator's new place."""
+    for subject in range(start, stop if stop < end else start):
+        place += 1
+        other = subject + int(uniform(place) * (end - subject))
+        subjects[subject], subjects[other] = subjects[other], subjects[subject]
+    return place
+
+
 @allocating_kernel
-def shuffled(
-    layout: Layout,
-    rule: Rule,
-    subjects: Ints,
-    log_factorials: Floats,
-    seed: int,
-    count: int,
-    steps: float,
-    dials: Floats,
-) -> Floats:
-    """`subjects` has each one's column, and is shuffled. If it is empty, cells are drawn. A draw is charged `steps`."""
-    rows, sizes, bounds = layout
-    values, place, left = np.zeros(count), first_place(seed), sizes.copy()
+def shuffled(layout: Layout, rule: Rule, deck: Deck, seed: int, count: int, dials: Floats) -> Floats:
+    (rows, sizes, bounds), (subjects, log_factorials, steps, wanted, tables) = layout, deck
+    values, place, left, kept = np.zeros(count), first_place(seed), sizes.copy(), 0
     columns = subjects if len(subjects) else np.arange(len(sizes))
     hand = _Hand(
         columns, np.ones(len(columns), np.int64), np.zeros(len(sizes), np.int64), np.zeros(len(sizes), np.int64)
     )
-    height = rows.shape[1] - (rule.row_scores[-1] == 0)
     for sample in range(count):
         if not afford(dials, steps, 8.0 * count):
             break
         for column in range(len(sizes) if rule.kind == CONCORDANCE or not len(subjects) else 0):
             left[column], hand.leads[column] = sizes[column], 0
-        end = 0
+        end, keep = 0, kept < len(wanted) and wanted[kept] == sample
         for stratum in range(len(rows)):
             stop, end = end, end + rows[stratum].sum()
-            for row in range(height):
+            for row in range(rows.shape[1] - (rule.row_scores[-1] == 0)):
                 start, stop = stop, stop + rows[stratum, row]
-                if len(subjects):
-                    for subject in range(start, stop if stop < end else start):
-                        place += 1
-                        other = subject + int(uniform(place) * (end - subject))
-                        subjects[subject], subjects[other] = subjects[other], subjects[subject]
-                    values[sample] += _row_sum(rule, row, hand, start, stop)
-                    continue
-                wanted, others = stop - start, end - start
-                for column in range(bounds[stratum], bounds[stratum + 1]):
+                first, last = (start, stop) if len(subjects) else (bounds[stratum], bounds[stratum + 1])
+                place = _shuffle(subjects, start, stop, end, place) if len(subjects) else place
+                missing, others = stop - start, end - start
+                for column in range(first, first if len(subjects) else last):
                     others, place = others - left[column], place + 1
-                    drawn = hypergeometric(left[column], others, wanted, uniform(place), log_factorials)
-                    hand.counts[column], left[column], wanted = drawn, left[column] - drawn, wanted - drawn
-                values[sample] += _row_sum(rule, row, hand, bounds[stratum], bounds[stratum + 1])
+                    drawn = hypergeometric(left[column], others, missing, uniform(place), log_factorials)
+                    hand.counts[column], left[column], missing = drawn, left[column] - drawn, missing - drawn
+                values[sample] += _row_sum(rule, row, hand, first, last)
+                for entry in range(first, last if keep else first):
+                    tables[kept, row * len(sizes) + columns[entry]] += hand.counts[entry]
+        kept += keep
     return values

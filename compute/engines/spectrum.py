@@ -244,8 +244,8 @@ def _next_frequency(plan: Plan, frequency: int, dials: Floats) -> int:
 
 
 @allocating_kernel
-def spectrum(plan: Plan, room: int, dials: Floats) -> Spectrum:
-    """The first stratum should be the largest. Stops as if out of budget once there are `room` frequencies."""
+def spectrum(plan: Plan, least: float, room: int, dials: Floats) -> Spectrum:
+    """The first stratum should be the largest. About `least` frequencies are expected, and `room` allowed."""
     desk, strata, height = _new_desk(plan), len(plan.depths), plan.scores.shape[1]
     frequencies, values, errors = np.empty(room, np.int64), np.empty(room, np.complex128), np.empty(room)
     chances = np.ones(strata)
@@ -280,6 +280,8 @@ def spectrum(plan: Plan, room: int, dials: Floats) -> Spectrum:
             frequencies[count], values[count], errors[count] = frequency, value, error
             count += 1
         frequency = _next_frequency(plan, frequency + stride, dials)
+        if count == 1 and value and strata == 1 and (allowed - steps_left(dials)) * least > 2.5 * allowed:
+            afford(dials, math.inf, 0.0)
         # Past the first peak, the work is spread evenly enough over the frequencies to be predicted.
         if mark == 0 and (frequency > 500 or not value):
             mark, left_at_mark = frequency, steps_left(dials)

@@ -10,12 +10,13 @@ from compute.budget import Budget
 from compute.engines.arrangements import Layout
 from compute.engines.partial_sums import PAIRS, Costs
 from compute.engines.shuffles import CONCORDANCE, Rule
-from compute.families.designs import Cells, first_row_sum, has_simpler_columns, one_table
+from compute.families.designs import Cells, first_row_sum
 from compute.families.inversion import Inversion
 from compute.families.lattice import ACCURACY, Rescaled, Slack
+from compute.families.layouts import has_simpler_columns, log_series_steps, one_table
 from compute.families.linear import MAX_INVERTED, by_inversion, position_of
-from compute.families.listed import log_series_steps, table_family
-from compute.families.shuffling import shuffler
+from compute.families.listed import table_family
+from compute.families.shuffling import Shuffler
 from compute.inference.analysis import Testable
 from compute.inference.directional import Design, Directional, Offsets, Way
 from compute.inference.ordering import PROBABILITY
@@ -82,10 +83,15 @@ class Concordance(Directional):
 
     def offsets(self, budget: Budget) -> Offsets:
         observed, _, deviation, _ = self.position
-        steps, memory, draw = shuffler(self._layout, Rule(CONCORDANCE, np.ones(1), np.zeros((0, 0))), budget)
+        shuffler = Shuffler(self._layout, Rule(CONCORDANCE, np.ones(1), np.zeros((0, 0))), budget)
         # Sums of whole numbers are exact in doubles, up to their last digit.
         tolerance = 1e-15 * float(self._layout.sizes.sum()) ** 2 / deviation
-        return Offsets(steps, memory, tolerance, lambda *draws: (draw(*draws) - float(observed)) / float(deviation))
+        return Offsets(
+            shuffler.steps,
+            shuffler.memory,
+            tolerance,
+            lambda *draws: (shuffler.draw(*draws) - float(observed)) / float(deviation),
+        )
 
 
 def concordance(cells: Cells, budget: Budget) -> Design:

@@ -9,7 +9,7 @@ import numpy as np
 
 from compute.budget import Budget
 from compute.engines.arrangements import Layout
-from compute.families.inversion import null_mean
+from compute.families.layouts import has_simpler_columns, null_mean, one_table
 from compute.families.linear import SampledProduct, SignedSum, SubsetSum, TableSum, position_of
 from compute.inference.directional import Design, Directional
 from compute.jit import IntGrid, Ints
@@ -154,16 +154,6 @@ def signed_sum(scores: Ints, positives: Ints, sizes: Ints, n: int, unit: Fractio
     return _design(SignedSum(scores, sizes, observed, variance), n, observed * step * unit, variance, step * unit)
 
 
-def log_nodes(sizes: Ints) -> float:
-    """Of the vectors of partial sums that have one total."""
-    return float(np.log1p(sizes).sum() - np.log1p(sizes.max(initial=0)))
-
-
-def has_simpler_columns(rows: Ints, columns: Ints) -> bool:
-    """Whether a table with these totals is better enumerated the other way round."""
-    return len(rows) > 2 and (len(columns) <= 2 or log_nodes(columns) < log_nodes(rows))
-
-
 def product_sum(row_scores: Scores, column_scores: Scores, cells: Cells, budget: Budget) -> Design:
     """Σ row score × column score over the subjects of a table, given its margins."""
     for scores in (row_scores, column_scores):
@@ -192,15 +182,11 @@ def product_sum(row_scores: Scores, column_scores: Scores, cells: Cells, budget:
         observed, Fraction(rows.total * columns.total, n), variance, symmetric=rows.symmetric or columns.symmetric
     )
     layout = one_table(rows.sizes[::-1], columns.sizes)
-    test: Directional = SampledProduct(layout, rows.scores[::-1], columns.scores, position)
+    test: Directional = SampledProduct(layout, rows.scores[::-1], columns.scores, position, typed=typed)
     if len(rows.sizes) <= _MAX_ROWS and len(rows.sizes) * len(columns.sizes) <= _MAX_CELLS:
         pay_for(Scores(columns.scores * rows.scores[-1], 1), len(rows.sizes) * len(columns.sizes) // 4, budget)
         test = TableSum(layout, np.outer(columns.scores, rows.scores[::-1]), position, typed=typed)
     return _design(test, n, value, variance, unit)
-
-
-def one_table(rows: Ints, columns: Ints) -> Layout:
-    return Layout(rows[None].copy(), np.ascontiguousarray(columns), np.array([0, len(columns)]))
 
 
 def cell_sum(scores: IntGrid, table: IntGrid, budget: Budget) -> Design:

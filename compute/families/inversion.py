@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections import Counter
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -14,38 +13,16 @@ from compute.budget import Budget, Meter
 from compute.engines.arrangements import Layout
 from compute.engines.spectrum import EPSILON, Plan, Spectrum, spectrum, sum_from
 from compute.engines.tilting import Tilted, Urns, reach, tilt_to
+from compute.families.layouts import canonical, extreme_sums, null_mean, stratum_of
 from compute.inference.method import attempt
 from compute.inference.tail_sums import EVERYTHING, NOTHING, Bounds, TailSums
-from compute.jit import Grid, IntGrid, Ints, Marks
-from compute.scores import Wholes
+from compute.jit import Grid, IntGrid, Marks
 
 # Within so many standard deviations of the null mean, a tail needs no tilt.
 _UNTILTED = 2.6
+# About how many frequencies the peak at 0 takes.
+_PEAK = 20.0
 _MAX_PERIOD, _MAX_FREQUENCIES, _MAX_SCREEN = 2**44, 5_000_000, 2**24
-
-
-def stratum_of(layout: Layout) -> Ints:
-    """Each column's."""
-    return np.repeat(np.arange(len(layout.rows)), layout.bounds[1:] - layout.bounds[:-1])
-
-
-def null_mean(layout: Layout, scores: Wholes) -> Fraction:
-    sums = np.add.reduceat(scores * layout.sizes[:, None], layout.bounds[:-1]).tolist()
-    by_size: Counter[int] = Counter()
-    for rows, own in zip(layout.rows.tolist(), sums, strict=True):
-        by_size[sum(rows)] += sum(row * total for row, total in zip(rows, own, strict=True))
-    return sum((Fraction(total, n) for n, total in by_size.items()), Fraction(0))
-
-
-def extreme_sums(layout: Layout, scores: Wholes, *, free: bool = False) -> tuple[int, int]:
-    """Bounds on the sum, which it attains if there are two rows. Their scores must then ascend within each stratum."""
-    rows, sizes, bounds = layout
-    if free or scores.shape[1] > 2:
-        return int(sizes @ scores.min(axis=1)), int(sizes @ scores.max(axis=1))
-    strata, ends = stratum_of(layout), np.cumsum(sizes)
-    before = ends - sizes - (ends - sizes)[bounds[:-1]][strata]
-    first, second = (np.minimum(np.maximum(rows[strata, row] - before, 0), sizes) for row in (0, 1))
-    return int(first @ scores[:, 0]), int((sizes - second) @ scores[:, 0])
 
 
 class _View(NamedTuple):
@@ -88,24 +65,13 @@ class Inversion(TailSums):
         budget.charge(60_000 + 30 * scores.size + 2_000 * len(layout.rows), 100 * scores.size)
         self._sign, self._origin = 1, 0
         if layout.rows.shape == (1, 2) and not free:
-            layout, scores = self._canonical(layout, scores)
+            layout, scores, self._sign, self._origin = canonical(layout, scores)
         self._layout, self._scores, self._free, self._budget = layout, scores, free, budget
         self._accuracy, self._points, self._lenient = accuracy, points, lenient
         self._mean, self._support = null_mean(layout, scores), extreme_sums(layout, scores, free=free)
         self._key = ("inversion", scores.shape, b"".join(part.tobytes() for part in (*layout, scores)), free)
         self._centred, self._deviation = self._centre()
         self._views: dict[float, _View] = {}
-
-    def _canonical(self, layout: Layout, scores: IntGrid) -> tuple[Layout, IntGrid]:
-        """With the smaller row first, and the lesser of the scores and their mirror image."""
-        rows, sizes, bounds = layout
-        if rows[0, 0] > rows[0, 1]:
-            rows, self._sign, self._origin = rows[:, ::-1].copy(), -1, int(sizes @ scores[:, 0])
-        top = scores[0] + scores[-1]
-        if (sizes[::-1].tobytes(), (top - scores[::-1]).tobytes()) < (sizes.tobytes(), scores.tobytes()):
-            sizes, scores = sizes[::-1].copy(), top - scores[::-1]
-            self._sign, self._origin = -self._sign, self._origin + self._sign * int(rows[0, 0]) * int(top[0])
-        return Layout(rows, sizes, bounds), scores
 
     def _centre(self) -> tuple[Grid, float]:
         (rows, sizes, bounds), strata = self._layout, stratum_of(self._layout)
@@ -135,19 +101,19 @@ class Inversion(TailSums):
         if not self._support[0] <= value <= self._support[1]:
             return NOTHING
         offset = float(value - self._mean)
-        target = offset - side * min(0.3, abs(offset))
+        z, target = abs(offset) / self._deviation, offset - side * min(0.3, abs(offset))
         near = [
             aim
             for aim, view in self._views.items()
             if view.spectrum and view.tilt * side >= 0 and abs(offset - view.mean) <= 1.5 * view.deviation + 1.5
         ]
         bounds = Bounds(-math.inf, 0.0)
-        for aim in [*near[:1], *[0.0] * (abs(offset) <= _UNTILTED * self._deviation), target]:
+        for aim in [*near[:1], *[0.0] * (z <= _UNTILTED), *[target] * (z > 0.5)]:
             view = self._view(aim, log_negligible)
             found = self._read(view, side, value, point)
             bounds = Bounds(max(bounds.low, found.low), min(bounds.high, found.high))
-            enough = max(bounds.low + math.log(max(self._accuracy, 3e-10)), log_negligible + 1)
-            if bounds.high <= np.logaddexp(bounds.low, enough) or (aim == 0 and bounds.low > -7):
+            enough = max(bounds.low + math.log(max(self._accuracy, 5e-10)), log_negligible + 1)
+            if bounds.high <= np.logaddexp(bounds.low, enough):
                 break
         return bounds
 
@@ -196,7 +162,7 @@ class Inversion(TailSums):
         variances = np.add.reduceat(sizes[:, None] * chances * (1 - chances), bounds[:-1])[:, :-1]
         # What is neglected is divided by the chance of the row totals, which is about this.
         rarities = np.zeros(1) if self._free else np.log1p(2 * math.pi * variances).sum(axis=1) / 2
-        depth = math.log((5 * view.deviation + 5 if self._points else 1000) * 2 * height * strata / self._accuracy)
+        depth = math.log((5 * view.deviation + 5 if self._points else 1e4) * 2 * height * strata / self._accuracy)
         depths, outer = depth + rarities, depth + float(rarities.sum())
         periods = np.ones((1, 1), np.int64)
         if not self._free:
@@ -220,7 +186,7 @@ class Inversion(TailSums):
         budget.charge(60 * (math.sqrt(period) + periods[0, 0]), 64 * room + 80 * int(periods.max()))
         plan = Plan(self._layout, self._scores % period, chances, period, periods, depths, depth, slope, clear)
         with Meter(budget) as dials:
-            found = spectrum(plan, room, dials)
+            found = spectrum(plan, frequencies if height > 2 else 0.0, room, dials)
         if not np.isfinite(log_chance := float(found.log_chances.sum())) or len(found.values) == 0:
             raise budget.refusal()
         return view._replace(
@@ -253,12 +219,12 @@ class Inversion(TailSums):
             steps > min(size * count * height**2 / 2, period * count * height, budget.left / 3)
             or 32 * size > budget.memory
         ):
-            return slope, unknown, 10
+            return slope, unknown, _PEAK
         budget.charge(steps, 32 * size)
         decay = variance - sum(np.abs(rfft(np.bincount(gaps % size, weights, size))) for gaps, weights in pairs)
         clear = decay - slope * math.pi / size - 1e-9 * variance > depth
         return (
             slope,
             np.asarray(clear).astype(np.int8),
-            10 + max(int(np.count_nonzero(decay < depth)) - 2, 0) * period / size,
+            _PEAK + max(int(np.count_nonzero(decay < depth)) - 2, 0) * period / size,
         )

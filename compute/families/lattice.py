@@ -8,7 +8,8 @@ import numpy as np
 
 from compute.budget import Budget
 from compute.engines.arrangements import Layout
-from compute.families.inversion import Inversion, extreme_sums, null_mean, stratum_of
+from compute.families.inversion import Inversion
+from compute.families.layouts import extreme_sums, null_mean, stratum_of
 from compute.inference.tail_sums import NOTHING, Bounds, Position, TailSums
 from compute.scores import Wholes, ascending, narrowed
 
@@ -67,7 +68,12 @@ def lattice(layout: Layout, scores: Wholes, step: int, position: Position, budge
     rounded = narrowed((scores + step // 2) // step, int(sizes.sum()))
     if rounded.dtype == object:
         raise budget.refusal()
-    sums = Inversion(layout, rounded, budget, ACCURACY, free=free, lenient=True)
+    # Neighbours that round to one score become one column.
+    fresh = np.append(True, (rounded[1:] != rounded[:-1]).any(axis=1))
+    fresh[bounds[:-1]] = True
+    starts = np.flatnonzero(fresh)
+    joined = Layout(rows, np.add.reduceat(sizes, starts), np.searchsorted(starts, bounds))
+    sums = Inversion(joined, rounded[starts], budget, ACCURACY, free=free, lenient=True)
     if step == 1:
         return sums
     errors = scores - rounded.astype(scores.dtype) * step

@@ -14,12 +14,14 @@ from compute.engines.arrangements import Layout
 from compute.engines.partial_sums import LINEAR, Costs
 from compute.engines.shuffles import GRID, PRODUCT, Rule
 from compute.engines.spectrum import EPSILON
-from compute.families.inversion import Inversion, extreme_sums, null_mean
+from compute.families.counted import Counted, counting_steps
+from compute.families.inversion import Inversion
 from compute.families.lattice import lattice
-from compute.families.listed import counted_family, listed_tilts, log_series_steps, table_family
+from compute.families.layouts import count_digits, extreme_sums, log_series_steps, null_mean
+from compute.families.listed import ListedFamily, exact_weights, listed_tilts, table_family, wide_family
 from compute.families.meeting import Cut, Meeting, best_cut
 from compute.families.scores import ScoreFamily, Stratum
-from compute.families.shuffling import shuffler
+from compute.families.shuffling import Shuffler
 from compute.families.urn import UrnFamily
 from compute.inference.analysis import Family, Testable
 from compute.inference.directional import Directional, Offsets, Way
@@ -27,6 +29,7 @@ from compute.inference.estimates import Tilts
 from compute.inference.method import first_that_fits
 from compute.inference.ordering import BLAKER, PROBABILITY
 from compute.inference.tail_sums import Position, TailSums, enumerated
+from compute.inference.ties import Tally, Weights
 from compute.jit import Floats, Ints
 from compute.options import Interval, Level
 from compute.results import Exact
@@ -67,19 +70,50 @@ class LinearTest(Directional):
     @abc.abstractmethod
     def _narrow_family(self, budget: Budget) -> Testable: ...
 
+    def _fixed_totals(self) -> tuple[Layout, Wholes]:
+        """A layout and scores that give the same distribution with the row totals fixed."""
+        return self.layout, self.scores
+
     def family(self, budget: Budget) -> Testable:
+        if self._counting_steps < self._family_steps():
+            return self._counted_family(budget)
         if self._narrow:
             return self._narrow_family(budget)
         if sum(self._cut.log_tables) > 25:
             raise budget.refusal()
-        return counted_family(self.layout, self._costs(), self.position, budget)
+        return wide_family(self.layout, self._costs(), self.position, budget)
+
+    def _counted(self, budget: Budget) -> Distribution:
+        return Counted(self.layout, self.scores, budget, free=self.free).distribution(self.position.observed)
+
+    def _counted_family(self, budget: Budget) -> Testable:
+        layout, scores = self._fixed_totals()
+
+        def precise(_low: int, _high: int, tally: Tally) -> Weights:
+            return exact_weights(layout, Costs(LINEAR, scores, layout.sizes), tally)
+
+        return ListedFamily(self._counted(budget), self.position, count_digits(layout), precise)
 
     def _costs(self) -> Costs:
         return Costs(LINEAR, self.scores, self.layout.sizes)
 
     @functools.cached_property
+    def _counting_steps(self) -> float:
+        return counting_steps(self.layout, self.scores, free=self.free) if self._narrow else math.inf
+
+    @functools.cached_property
     def _cut(self) -> Cut:
-        return best_cut(self.layout)
+        rows, _, bounds = self.layout
+        if len(rows) == 1 or len(rows) > 100:
+            return best_cut(self.layout)
+        # A stratum's own scores may be small multiples of a large step, as van Elteren's are.
+        tops = self.scores[bounds[1:] - 1, 0] // np.gcd.reduceat(self.scores[:, 0], bounds[:-1])
+        return best_cut(
+            self.layout,
+            np.array(
+                [math.log(top * drawn + 1) for top, drawn in zip(tops.tolist(), rows.min(axis=1).tolist(), strict=True)]
+            ),
+        )
 
     @functools.cached_property
     def _width(self) -> int:
@@ -100,19 +134,21 @@ class LinearTest(Directional):
         # Once the row totals would vary this much, all but a few frequencies are negligible.
         if (rows @ (1 - rows / rows.sum())) / (4 if self.free else 2) > 45:
             return 4e5 + 40 * count * each + 100 * float(np.ptp(self.scores))
-        return 4e5 + (40 * count + self._width / 2 * min(count, max(self.layout.bounds[1], 100))) * each
+        return 4e5 + (40 * count + self._width / 2 * min(count, max(self.layout.bounds[1], 100))) * each * min(
+            len(self.layout.rows), 4
+        )
 
     def ways(self, ordering: int) -> list[Way]:
         if ordering == PROBABILITY:
             return [self.by_family]
         choices: list[tuple[float, Way]] = [
-            (self._family_steps(), self.by_family),
+            (min(self._family_steps(), self._counting_steps), self.by_family),
             (self._inversion_steps(), functools.partial(by_inversion, self._inversion, self.position)),
         ]
         if (
             not self.free
             and (ordering != BLAKER or self.position.symmetric)
-            and min(steps for steps, _ in choices) > 3e6
+            and min(steps for steps, _ in choices) > 1.5e6
         ):
             choices.append((self._cut.steps, self._by_meeting))
         ways = [way for steps, way in sorted(choices, key=lambda choice: choice[0]) if steps < _HOPELESS]
@@ -138,20 +174,48 @@ class LinearTest(Directional):
 
     def offsets(self, budget: Budget) -> Offsets:
         budget.charge(100 * self.scores.size)
-        grid = (self.scores.T / self.position.deviation).astype(np.float64, order="C")
-        rule = Rule(GRID, np.append(np.ones(len(grid) - 1), 0.0), grid)
-        return linear_offsets(self.layout, rule, self.position.observed / self.position.deviation, budget)
+        layout, scores = self._fixed_totals()
+        if scores.shape[1] == 2 and not self.free and 2 * self._scored > self._n:
+            # The smaller row is the one to draw.
+            total = int(layout.sizes @ scores[:, 0])
+            return linear_offsets(
+                layout._replace(rows=layout.rows[:, ::-1].copy()),
+                None,
+                -scores.T[:-1],
+                total,
+                self.position,
+                self._typed,
+                budget,
+            )
+        return linear_offsets(layout, None, scores.T[:-1], 0, self.position, self._typed, budget)
 
 
-def linear_offsets(layout: Layout, rule: Rule, observed: float, budget: Budget) -> Offsets:
-    steps, memory, draw = shuffler(layout, rule, budget)
-    terms = min(int(layout.sizes.sum()), len(layout.sizes) * layout.rows.shape[1])
-    largest = float(np.abs(rule.row_scores).max() * (np.abs(rule.scores).max(axis=0) @ layout.sizes))
+def linear_offsets(
+    layout: Layout,
+    row_scores: Wholes | None,
+    scores: Wholes,
+    origin: int,
+    position: Position,
+    typed: bool,
+    budget: Budget,
+) -> Offsets:
+    """Of origin + Σ row score × column score. With no row scores, each row but the last has scores of its own."""
+    factors = np.ones(len(scores), object) if row_scores is None else row_scores[:-1]
+    top, unit = int(factors.max()), position.deviation
+    floats = (scores * top / unit).astype(np.float64, order="C")
+    rule = Rule(GRID if row_scores is None else PRODUCT, np.append(factors / top, 0).astype(np.float64), floats)
+    shuffler, terms = Shuffler(layout, rule, budget), min(int(layout.sizes.sum()), len(layout.sizes) * len(factors))
+    tolerance = EPSILON * (terms + 4) * float(np.abs(floats).max(axis=0) @ layout.sizes)
 
-    def offsets(seed: int, count: int, part: Budget) -> Floats:
-        return draw(seed, count, part) - observed
+    def draw(seed: int, count: int, part: Budget) -> Floats:
+        return shuffler.draw(seed, count, part) - (position.observed - origin) / unit
 
-    return Offsets(steps, memory, EPSILON * (terms + 4) * largest, offsets)
+    def recount(seed: int, draws: Ints, part: Budget) -> Wholes:
+        return np.asarray((shuffler.tables(seed, draws, part) * scores).sum(axis=2) @ factors + origin)
+
+    # Typed numbers can differ by less than doubles can see, by design. Computed ones do so only by rare chance.
+    blurred = typed and unit * position.mean.denominator > 0.1 / tolerance
+    return Offsets(shuffler.steps, shuffler.memory, tolerance, draw, recount if blurred else None)
 
 
 class SubsetSum(LinearTest):
@@ -184,31 +248,16 @@ class SubsetSum(LinearTest):
         def by_family(part: Budget) -> tuple[Tilts, int]:
             return self._narrow_family(part).tilts(level, interval, ordering, part), 1
 
-        def by_listing(part: Budget) -> tuple[Tilts, int]:
-            distribution, step = self.listing(part)
-            tilts = listed_tilts(distribution, level, interval, ordering, part)
-            # A root this steep turns on differences that the grid has rounded.
-            if step > 1 and any(1e-9 < abs(tilt) * (self._scored + 2) < math.inf for tilt in tilts):
-                raise part.refusal()
-            return tilts, step
+        def by_meeting(part: Budget) -> tuple[Tilts, int]:
+            return self._meeting(part).tilts(self.position.observed, level, interval, ordering)
 
         steps = self._family_steps()
+        if self._counting_steps < min(steps, 3e7):
+            return listed_tilts(self._counted(budget), level, interval, ordering, budget), 1
         if steps < 3e7:
             return by_family(budget)
-        works = [by_family] * (steps < 10 * _HOPELESS) + [by_listing]
-        return first_that_fits(
-            works[::-1] if 100 * math.exp(min(sum(self._cut.log_tables), 99)) < steps else works, budget
-        )
-
-    def offsets(self, budget: Budget) -> Offsets:
-        """Draws the smaller row."""
-        budget.charge(100 * len(self.scores))
-        (rows, sizes, bounds), (observed, _, deviation, _) = self.layout, self.position
-        scores, sign = (self.scores[:, 0] / deviation).astype(np.float64)[None], 1.0
-        if 2 * self._scored > self._n:
-            rows, sign, observed = rows[:, ::-1].copy(), -1.0, observed - int(sizes @ self.scores[:, 0])
-        rule = Rule(PRODUCT, np.array([sign, 0.0]), scores)
-        return linear_offsets(Layout(rows, sizes, bounds), rule, observed / deviation, budget)
+        works = [by_family] * (steps < 10 * _HOPELESS) + [by_meeting]
+        return first_that_fits(works[::-1] if 30 * self._cut.steps < steps else works, budget)
 
 
 class SignedSum(LinearTest):
@@ -224,21 +273,15 @@ class SignedSum(LinearTest):
         )
 
     def _family_steps(self) -> float:
-        return 1e5 + 30_000 * self._n + 0.1 * self._width**2
+        return math.inf
 
     def _narrow_family(self, budget: Budget) -> Testable:
-        budget.charge(30_000 * self._n)
-        observed, mean, deviation, _ = self.position
-        coins = [Stratum((0, score), (1, 1), 1) for score in np.repeat(self.scores[:, 0], self.layout.sizes).tolist()]
-        return ScoreFamily(coins, observed, mean - observed, float(deviation) ** 2)
+        raise budget.refusal()
 
-    def offsets(self, budget: Budget) -> Offsets:
+    def _fixed_totals(self) -> tuple[Layout, Wholes]:
         """A coin is a stratum of two subjects, one of whom has the score."""
-        budget.charge(50 * self._n)
-        scores = np.repeat(self.scores, self.layout.sizes, axis=0).reshape(1, -1) / self.position.deviation
         coins = Layout(np.ones((self._n, 2), np.int64), np.ones(2 * self._n, np.int64), 2 * np.arange(self._n + 1))
-        rule = Rule(PRODUCT, np.array([1.0, 0.0]), scores)
-        return linear_offsets(coins, rule, self.position.observed / self.position.deviation, budget)
+        return coins, np.outer(np.repeat(self.scores, self.layout.sizes, axis=0), (1, 0))
 
 
 class TableSum(LinearTest):
@@ -251,7 +294,8 @@ class TableSum(LinearTest):
 class SampledProduct(Directional):
     """Σ row score × column score, for a table with too many rows and columns to do anything but sample."""
 
-    def __init__(self, layout: Layout, row_scores: Wholes, scores: Wholes, position: Position) -> None:
+    def __init__(self, layout: Layout, row_scores: Wholes, scores: Wholes, position: Position, *, typed: bool) -> None:
+        self._typed = typed
         self._layout, self._row_scores, self._scores, self.position = layout, row_scores, scores, position
 
     def family(self, budget: Budget) -> Testable:
@@ -259,7 +303,4 @@ class SampledProduct(Directional):
 
     def offsets(self, budget: Budget) -> Offsets:
         budget.charge(200 * (len(self._row_scores) + len(self._scores)))
-        top, (observed, _, deviation, _) = int(self._row_scores.max()), self.position
-        scores = (self._scores * top / deviation).astype(np.float64)[None]
-        rule = Rule(PRODUCT, (self._row_scores / top).astype(np.float64), scores)
-        return linear_offsets(self._layout, rule, observed / deviation, budget)
+        return linear_offsets(self._layout, self._row_scores, self._scores[None], 0, self.position, self._typed, budget)

@@ -9,20 +9,21 @@ from fractions import Fraction
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from scipy.special import gammaln
 
 from compute import cache
 from compute.budget import Budget, Meter
 from compute.distribution import Distribution
 from compute.engines.arrangements import LOG_FACTORIALS, Layout
 from compute.engines.convolution import Series
+from compute.engines.nodes import LOG_MAX_KEY
 from compute.engines.partial_sums import Costs, column_cost, sum_of_costs
+from compute.families.layouts import count_digits, log_arrangements
 from compute.inference.estimates import Tilts, estimate_tilts
 from compute.inference.matching import matching_limits
 from compute.inference.tail_sums import Position
 from compute.inference.tails import Test, draft_test
 from compute.inference.ties import OutOfReachError, Tally, Weights, convolve
-from compute.jit import Floats, Ints, interpreted
+from compute.jit import interpreted
 from compute.options import Interval, Level
 
 T = TypeVar("T")
@@ -73,32 +74,6 @@ def listed_tilts(distribution: Distribution, level: Level, interval: Interval, o
     return Tilts(tilts.estimate, tilts.median_unbiased, *limits)
 
 
-def log_arrangements(layout: Layout) -> float:
-    """Of the subjects among the rows."""
-    return float(gammaln(layout.rows.sum(axis=1) + 1.0).sum() - gammaln(layout.rows + 1.0).sum())
-
-
-def count_digits(layout: Layout) -> int:
-    return int(log_arrangements(layout) / math.log(10)) + 5
-
-
-def log_ways(count: Ints | int, parts: Ints | int) -> Floats:
-    """Of sharing at most `count` things among so many parts."""
-    return np.asarray(gammaln(count + parts + 1.0) - gammaln(count + 1.0) - gammaln(parts + 1.0))
-
-
-def log_series_steps(layout: Layout, log_width: float) -> float:
-    """A guess at the steps of adding one column at a time, if a sum has e^log_width likely values."""
-    rows, sizes, bounds = layout
-    smaller, sizes = np.sort(rows[0])[:-1], sizes[: bounds[1]]
-    nodes = float(np.log1p(np.minimum(smaller, 9 * np.sqrt(smaller))).sum())
-    splits = np.minimum(log_ways(sizes, len(smaller)), nodes)
-    # The largest column can be what the others leave, and a node has no more sums than tables.
-    length = min(log_width - math.log(len(rows)) / 2, float(splits.sum() - splits.max()) - nodes + 3)
-    columns = math.log(len(rows)) + float(np.logaddexp.reduce(splits)) + nodes + float(np.logaddexp(4, length))
-    return float(np.logaddexp(columns - 1.5, 2 * log_width - 3 if len(rows) > 1 else 0))
-
-
 class Sums(NamedTuple):
     series: Series
     lost: float
@@ -120,7 +95,7 @@ def partial_sums(
 
     What is dropped is negligible beside the `needed` probability, whose log is about `guess`.
     """
-    if np.log1p(layout.rows[0, :-1]).sum() > 43:
+    if np.log1p(layout.rows[0, :-1]).sum() > LOG_MAX_KEY:
         raise budget.refusal()
     key = ("partial sums", costs.kind, costs.scores.shape, b"".join(part.tobytes() for part in (*layout, *costs[1:])))
 
@@ -157,7 +132,7 @@ def table_family(layout: Layout, costs: Costs, position: Position, budget: Budge
     return ListedFamily(distribution, position, count_digits(layout), precise, complete=complete)
 
 
-def counted_family(layout: Layout, costs: Costs, position: Position, budget: Budget) -> ListedFamily:
+def wide_family(layout: Layout, costs: Costs, position: Position, budget: Budget) -> ListedFamily:
     """For scores of any size. Values give way to small ones in the same order, and in the same order of distance."""
     digits = count_digits(layout)
     budget.misses += 1

@@ -5,14 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from compute.budget import Budget, Meter
+from compute.budget import Budget, Meter, overdrawn
 from compute.distribution import Distribution
 from compute.engines.arrangements import LOG_FACTORIALS, Layout
-from compute.engines.halves import Half, Threshold, by_node, condition, linear_tail, list_tables
-from compute.families.inversion import stratum_of
-from compute.families.listed import log_ways
+from compute.engines.halves import FLOOR, Half, Split, Threshold, add_column, linear_tail
+from compute.engines.nodes import LOG_MAX_KEY, key_of, nodes_at
+from compute.families.layouts import log_ways, stratum_of
+from compute.families.listed import listed_tilts
+from compute.inference.estimates import Tilts, estimate_tilts
 from compute.inference.tail_sums import Bounds, TailSums
-from compute.jit import Floats, IntGrid
+from compute.jit import Floats, IntGrid, Ints
+from compute.options import Interval, Level
 from compute.scores import Wholes
 
 # A half that may have more tables than e to this is not tried.
@@ -27,11 +30,11 @@ class Cut(NamedTuple):
 
     @property
     def steps(self) -> float:
-        return 90 * sum(map(math.exp, self.log_tables)) + 300_000 if max(self.log_tables) < _LOG_MOST else math.inf
+        return 25 * sum(map(math.exp, self.log_tables)) + 500_000 if max(self.log_tables) < _LOG_MOST else math.inf
 
 
-def best_cut(layout: Layout) -> Cut:
-    """The one that makes the larger half smallest."""
+def best_cut(layout: Layout, log_sums: Floats | float = math.inf) -> Cut:
+    """The one that makes the larger half smallest. Each stratum has at most e^log_sums different sums."""
     (rows, sizes, bounds), strata = layout, stratum_of(layout)
     if len(sizes) * rows.shape[1] > 20_000:
         return Cut(1, (math.inf, math.inf))
@@ -42,10 +45,11 @@ def best_cut(layout: Layout) -> Cut:
     sums = np.cumsum(np.append(0, np.minimum(np.log1p(choices).sum(axis=1), log_ways(sizes, rows.shape[1] - 1))))
     columns, counts = np.arange(len(sizes)), bounds[1:] - bounds[:-1]
     whole = np.minimum(np.diff(sums[bounds]), log_ways(ordered[:, :-1], counts[:, None] - 1).sum(axis=1))
-    done, halves = np.cumsum(np.append(0, whole)), []
+    done, halves = np.cumsum(np.append(0, np.minimum(whole, log_sums))), []
+    most = (log_sums + np.log1p(ordered[:, :-1]).sum(axis=1))[strata]
     for ends, others in ((bounds[strata], done[strata]), (bounds[strata + 1], done[-1] - done[strata + 1])):
         own = np.minimum(np.abs(sums[:-1] - sums[ends]), log_ways(smaller, np.abs(columns - ends)[:, None]).sum(axis=1))
-        halves.append(others + own)
+        halves.append(others + np.minimum(own, most))
     column = 1 + int(np.maximum(*halves)[1:].argmin())
     return Cut(column, (float(halves[0][column]), float(halves[1][column])))
 
@@ -82,53 +86,67 @@ class Limbs(NamedTuple):
         return Threshold(int(high[0]), int(low[0]), self.window, self.slop)
 
 
+def _half(layout: Layout, scores: IntGrid, columns: range, budget: Budget) -> tuple[Half, Ints, Floats]:
+    """With its nodes' keys and probabilities. A stratum that it has all of leaves one node, whose key is 0."""
+    (rows, sizes, _), strata, height = layout, stratum_of(layout).tolist(), layout.rows.shape[1]
+    start = np.zeros(1, np.int64)
+    half, keys, chances, subjects = (
+        Half(start, start + 1, np.zeros((1, scores.shape[1]), np.int64), np.ones(1)),
+        start,
+        np.ones(1),
+        0,
+    )
+    budget.charge(15_000 * len(columns))
+    with Meter(budget) as dials:
+        for column in columns:
+            totals, size, own = (
+                rows[strata[column]],
+                int(sizes[column]),
+                scores[column * height : (column + 1) * height],
+            )
+            nodes = nodes_at(totals, subjects := subjects + size, FLOOR, LOG_FACTORIALS, dials)
+            half, kept = add_column(half, keys, nodes, totals, size, own, LOG_FACTORIALS, dials)
+            keys, chances = nodes.keys[kept], nodes.chances[kept]
+            if overdrawn(dials):
+                break
+            if subjects == sum(totals.tolist()):
+                keys, subjects = start, 0
+    budget.hold(half.sums.nbytes + half.chances.nbytes)
+    return half, keys, chances
+
+
 def meet(layout: Layout, scores: IntGrid, cut: Cut, budget: Budget) -> tuple[Half, Half]:
     """`scores` has a row for each cell. A table's probability is the product of its two halves' chances."""
     rows, sizes, bounds = layout
-    height, split = rows.shape[1], int(np.searchsorted(bounds, cut.column, side="right")) - 1
-    inside = bounds[split] < cut.column
-    totals = rows[split] if inside else np.zeros(height, np.int64)
-    if np.log1p(totals).sum() > 43 or math.isinf(cut.steps):
+    if math.isinf(cut.steps) or np.log1p(rows[:, :-1]).sum(axis=1).max() > LOG_MAX_KEY:
         raise budget.refusal()
     budget.misses += 1
-    radix = np.cumprod(np.append(1, totals[:-1] + 1))
-    places = np.where((stratum_of(layout) == split)[:, None] & inside, radix, 0)
-    by_column = scores.reshape(len(sizes), height, -1)
-    sides = (
-        (rows[: split + inside], slice(cut.column), np.append(bounds[: split + inside], cut.column)),
-        (rows[split:][::-1], slice(None, cut.column - 1, -1), len(sizes) - np.append(bounds[:split:-1], cut.column)),
+    left, keys, chances = _half(layout, scores, range(cut.column), budget)
+    right, others, _ = _half(layout, scores, range(len(sizes) - 1, cut.column - 1, -1), budget)
+    left.chances[:] *= np.repeat(chances, left.stops - left.starts)
+    totals = rows[np.searchsorted(bounds, cut.column) - 1]
+    full = 0 if cut.column in bounds else key_of(totals, totals)
+    _, mine, theirs = np.intersect1d(keys, full - others, assume_unique=True, return_indices=True)
+    return Half(left.starts[mine], left.stops[mine], *left[2:]), Half(
+        right.starts[theirs], right.stops[theirs], *right[2:]
     )
-    listings = []
-    for (own_rows, columns, own_bounds), log_tables in zip(sides, cut.log_tables, strict=True):
-        own = Layout(own_rows.copy(), sizes[columns].copy(), own_bounds)
-        cells, room = by_column[columns].reshape(-1, scores.shape[1]).copy(), int(math.exp(min(log_tables, 15.3))) + 2
-        with Meter(budget) as dials:
-            listings.append(list_tables(own, cells, places[columns].ravel(), room, LOG_FACTORIALS, dials))
-    count = sum(len(listing.nodes) for listing in listings)
-    budget.charge(150_000 + count * (8 + 1.5 * math.log2(count)))
-    np.subtract(totals @ radix, listings[1].nodes, out=listings[1].nodes)
-    keys = np.union1d(*(np.unique_values(listing.nodes) for listing in listings))
-    halves = []
-    while listings:
-        listing = listings.pop(0)
-        listing.nodes[:] = np.searchsorted(keys, listing.nodes)
-        halves.append(by_node(listing, np.argsort(listing.sums[:, 0]), len(keys)))
-    condition(halves[1], totals, keys, LOG_FACTORIALS)
-    budget.hold(count * (8 + 8 * scores.shape[1]))
-    return halves[0], halves[1]
+
+
+def count_pairs(left: Half, right: Half) -> int:
+    return int((left.stops - left.starts) @ (right.stops - right.starts))
 
 
 def all_pairs(left: Half, right: Half, budget: Budget) -> tuple[IntGrid, Floats]:
     """The sums and the probability of every table."""
-    counts = np.repeat(np.diff(right.starts), np.diff(left.starts))
-    total, width = int(counts.sum()), left.sums.shape[1]
+    total, width = count_pairs(left, right), left.sums.shape[1]
     budget.charge(100_000 + total * (60 + 10 * width), total * (70 + 16 * width))
-    others = np.arange(total) + np.repeat(
-        np.repeat(right.starts[:-1], np.diff(left.starts)) - np.cumsum(counts) + counts, counts
+    counts = (left.stops - left.starts) * (right.stops - right.starts)
+    nodes = np.repeat(np.arange(len(counts)), counts)
+    mine, theirs = np.divmod(
+        np.arange(total) - (np.cumsum(counts) - counts)[nodes], (right.stops - right.starts)[nodes]
     )
-    return np.repeat(left.sums, counts, axis=0) + right.sums[others], np.repeat(left.chances, counts) * right.chances[
-        others
-    ]
+    mine, theirs = mine + left.starts[nodes], theirs + right.starts[nodes]
+    return left.sums[mine] + right.sums[theirs], left.chances[mine] * right.chances[theirs]
 
 
 class Meeting(TailSums):
@@ -145,14 +163,34 @@ class Meeting(TailSums):
     def _tail(self, side: int, value: int) -> tuple[float, float]:
         if (side, value) not in self._tails:
             with Meter(self._budget) as dials:
-                self._tails[side, value] = linear_tail(*self._halves, side, self._limbs.threshold(value), dials)
+                self._tails[side, value] = linear_tail(
+                    Split(*self._halves, self._limbs.threshold(value), dials), side, 0.0, False
+                )[:2]
         return self._tails[side, value]
 
     def at_least(self, side: int, value: int, log_negligible: float = -math.inf) -> Bounds:
         return Bounds.around(sum(self._tail(side, value)), UNLISTED)
 
     def at(self, value: int, log_negligible: float = -math.inf) -> Bounds:
-        return Bounds.around(self._tail(1 if (1, value) in self._tails else -1, value)[1], UNLISTED)
+        return Bounds.around(self._tail(1 if (1, value) in self._tails else -1, value)[0], UNLISTED)
+
+    def tilts(self, observed: int, level: Level, interval: Interval, ordering: int) -> tuple[Tilts, int]:
+        """For a step of so many whole numbers."""
+        limbs, budget = self._limbs, self._budget
+        if interval == "matching":
+            tilts = listed_tilts(self.distribution(observed)[0], level, interval, ordering, budget)
+        elif self.at(observed).low < -200 or 500 * sum(len(half.chances) for half in self._halves) > budget.left:
+            # Tilted so far, the tables that are not listed could matter.
+            raise budget.refusal()
+        else:
+            with Meter(budget) as dials:
+                tilts = estimate_tilts(
+                    Split(*self._halves, limbs.threshold(observed), dials), level, interval == "mid-p"
+                )
+        # A root this steep turns on differences that the high parts have rounded.
+        if any(1e-9 < abs(tilt) * limbs.window < math.inf for tilt in tilts):
+            raise budget.refusal()
+        return tilts, 1 << (limbs.shift + limbs.dropped)
 
     def distribution(self, observed: int) -> tuple[Distribution, int]:
         """On a grid of 60 bits, with each value on its true side of the observed one; and the grid's step."""

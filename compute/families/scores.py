@@ -12,7 +12,8 @@ from compute.engines.arrangements import Layout
 from compute.engines.convolution import Bulk
 from compute.engines.partial_sums import LINEAR, Costs
 from compute.engines.subset_sums import Groups, sum_of_scores
-from compute.families.listed import count_digits, exact_weights, log_arrangements
+from compute.families.layouts import count_digits, log_arrangements
+from compute.families.listed import exact_weights
 from compute.families.piecewise import LOG_WHOLE, PiecewiseFamily
 from compute.inference.ties import Tally, Weights
 from compute.jit import Floats

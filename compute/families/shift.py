@@ -16,9 +16,10 @@ from scipy.special import ndtri
 from compute.budget import Budget, Meter
 from compute.engines.arrangements import Layout
 from compute.engines.differences import Gap, Samples, gap_above, gap_after, places
+from compute.families.counted import Counted, counting_steps
 from compute.families.inversion import Inversion
 from compute.inference.ordering import BLAKER, DISTANCE
-from compute.inference.tail_sums import EVERYTHING, Bounds, Position, p_value
+from compute.inference.tail_sums import EVERYTHING, Bounds, Position, TailSums, p_value
 from compute.jit import Floats, IntGrid
 from compute.options import Interval, Level
 
@@ -43,7 +44,7 @@ class Shifts:
         else:
             self._samples = Samples(values, sizes, *np.unique(second, return_counts=True), False)
             self._total, self._deviation = m * len(second), math.sqrt(m * len(second) * (m + len(second) + 1) / 12)
-        self._inversions: dict[tuple[bytes, float], Inversion] = {}
+        self._known: dict[tuple[bytes, float], TailSums] = {}
 
     def _gap(self, samples: Samples, rank: float, budget: Budget) -> Gap:
         budget.charge(10_000)
@@ -71,7 +72,6 @@ class Shifts:
         self, level: Level, interval: Interval, ordering: int, test: Callable[[float], float], budget: Budget
     ) -> Limits:
         """`test` gives the p-value at a shift, for the rules under which that is not monotone."""
-        self._inversions.clear()
         if interval != "matching" or ordering == DISTANCE:
             return self._both(lambda samples, _: self._search(samples, level, interval, budget), level)
 
@@ -117,10 +117,7 @@ class Shifts:
         """The one-sided p-value in this gap, or half the distance rule's, as closely as it takes to place it."""
         layout, scores, observed, mean = self._ranks(samples, gap.low, budget)
         for accuracy in (1e-4, 1e-8, 1e-13):
-            key = (layout.sizes.tobytes(), accuracy)
-            if key not in self._inversions:
-                self._inversions[key] = Inversion(layout, scores, budget, accuracy, free=samples.paired)
-            sums, negligible = self._inversions[key], log_level - 40
+            sums, negligible = self._sums(layout, scores, accuracy, budget), log_level - 40
             if interval == "central":
                 bounds = sums.at_least(1, observed, negligible)
             elif interval == "mid-p":
@@ -140,6 +137,21 @@ class Shifts:
         if not bounds.tight:
             raise budget.refusal()
         return math.exp(log_level)
+
+    def _sums(self, layout: Layout, scores: IntGrid, accuracy: float, budget: Budget) -> TailSums:
+        key, free = (layout.sizes.tobytes(), accuracy), self._samples.paired
+        if key not in self._known:
+            # An inversion is cheap only where the row totals would vary enough for it to skip frequencies.
+            variance = (
+                int(layout.sizes.sum()) / 4 if free else math.prod(layout.rows[0].tolist()) / int(layout.sizes.sum())
+            )
+            counting = counting_steps(layout, scores, free=free) < (3e5 if variance > 24 else 3e8)
+            self._known[key] = (
+                Counted(layout, scores, budget, free=free)
+                if counting
+                else Inversion(layout, scores, budget, accuracy, free=free)
+            )
+        return self._known[key]
 
     def _ranks(self, samples: Samples, shift: float, budget: Budget) -> tuple[Layout, IntGrid, int, Fraction]:
         """The layout and the scores just above this shift, with the observed sum and its mean."""

@@ -1,41 +1,49 @@
 """Plans how to draw a statistic of scores: by shuffling subjects, or a cell at a time."""
 
-from collections.abc import Callable
+import math
 
 import numpy as np
 from scipy.special import gammaln
 
 from compute.budget import Budget, Meter
 from compute.engines.arrangements import Layout
-from compute.engines.shuffles import CONCORDANCE, Rule, shuffled
-from compute.families.inversion import stratum_of
-from compute.jit import Floats
+from compute.engines.shuffles import CONCORDANCE, Deck, Rule, shuffled
+from compute.families.layouts import stratum_of
+from compute.jit import Floats, IntGrid, Ints
+from compute.scores import Wholes
 
 _FACTORIALS = 200_000
 
 
-def shuffler(layout: Layout, rule: Rule, budget: Budget) -> tuple[float, float, Callable[[int, int, Budget], Floats]]:
-    """The steps of one draw, the bytes held, and a function from the seed and the number of draws."""
-    rows, sizes, _ = layout
-    budget.charge(50_000 + 20 * len(sizes))
-    height, n = rows.shape[1] - int(rule.row_scores[-1] == 0), int(sizes.sum())
-    by_subject = float(rows[:, :height].sum()) * (3 if n < 100_000 else 10)
-    shares = (
-        (rows[:, :height] / rows.sum(axis=1, keepdims=True))[stratum_of(layout)] if height * len(sizes) < n else None
-    )
-    by_cell = np.inf
-    if shares is not None:
-        by_cell = shares.size * (35 if n <= _FACTORIALS else 150) + 2.5 * float(np.sqrt(shares * sizes[:, None]).sum())
-    shuffles = by_subject < by_cell and n <= 10**7
-    steps = (
-        10 + 4 * rows.size + (by_subject if shuffles else by_cell) + (rule.kind == CONCORDANCE) * height * len(sizes)
-    )
+class Shuffler:
+    def __init__(self, layout: Layout, rule: Rule, budget: Budget) -> None:
+        self._layout, self._rule, (rows, sizes, _) = layout, rule, layout
+        budget.charge(50_000 + 20 * len(sizes))
+        self._height, self._n = height, n = rows.shape[1] - int(rule.row_scores[-1] == 0), int(sizes.sum())
+        totals = rows.sum(axis=1, keepdims=True)
+        by_subject, by_cell = float(rows[:, :height].sum()) * (3 if totals.max() < 100_000 else 10), math.inf
+        if height * len(sizes) < n:
+            means = (rows[:, :height] / totals)[stratum_of(layout)] * sizes[:, None]
+            by_cell = means.size * (35 if totals.max() <= _FACTORIALS else 150) + 2.5 * float(np.sqrt(means).sum())
+        self._shuffles = by_subject < by_cell and n <= 10**7
+        self.steps = 10 + 4 * rows.size + (by_subject if self._shuffles else by_cell)
+        self.steps += (rule.kind == CONCORDANCE) * height * len(sizes)
+        self.memory = 16 * n * self._shuffles + 32 * len(sizes)
 
-    def draw(seed: int, count: int, part: Budget) -> Floats:
-        part.misses += 1
-        subjects = np.repeat(np.arange(len(sizes)), sizes) if shuffles else np.empty(0, np.int64)
-        log_factorials = gammaln(np.arange(1.0, 0 if shuffles else min(n, _FACTORIALS) + 2))
-        with Meter(part) as dials:
-            return shuffled(layout, rule, subjects, log_factorials, seed, count, steps, dials)
+    def _run(self, seed: int, count: int, wanted: Ints, budget: Budget) -> tuple[Floats, IntGrid]:
+        sizes, cells = self._layout.sizes, self._height * len(self._layout.sizes)
+        budget.misses += 1
+        budget.charge(100 * len(wanted) * cells, 60 * len(wanted) * cells)
+        subjects = np.repeat(np.arange(len(sizes)), sizes * self._shuffles)
+        log_factorials = gammaln(np.arange(1.0, 0 if self._shuffles else min(self._n, _FACTORIALS) + 2))
+        deck = Deck(subjects, log_factorials, self.steps, wanted, np.zeros((len(wanted), cells), np.int64))
+        with Meter(budget) as dials:
+            return shuffled(self._layout, self._rule, deck, seed, count, dials), deck.tables
 
-    return steps, 16 * n * shuffles + 32 * len(sizes), draw
+    def draw(self, seed: int, count: int, budget: Budget) -> Floats:
+        return self._run(seed, count, np.empty(0, np.int64), budget)[0]
+
+    def tables(self, seed: int, wanted: Ints, budget: Budget) -> Wholes:
+        """Of these draws, in Python's integers. A last row that scores 0 is left out."""
+        tables = self._run(seed, int(wanted[-1]) + 1, wanted, budget)[1]
+        return tables.reshape(len(wanted), self._height, -1).astype(object)

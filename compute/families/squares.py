@@ -16,12 +16,13 @@ from compute.engines.network.tail import LogMasses
 from compute.engines.partial_sums import LINEAR, SQUARED, Costs
 from compute.engines.shuffles import SQUARE, Rule
 from compute.families.contingency import ContingencyTest
-from compute.families.designs import Cells, Margin, first_row_sum, log_nodes, one_table
-from compute.families.listed import log_series_steps, partial_sums
-from compute.families.meeting import UNLISTED, Limbs, all_pairs, best_cut, meet
-from compute.families.shuffling import shuffler
+from compute.families.designs import Cells, Margin, first_row_sum
+from compute.families.layouts import log_nodes, log_series_steps, one_table
+from compute.families.listed import partial_sums
+from compute.families.meeting import UNLISTED, Limbs, all_pairs, best_cut, count_pairs, meet
+from compute.families.shuffling import Shuffler
 from compute.inference.directional import OrderedTest
-from compute.inference.method import Draws, Sampler, Ways, first_that_fits
+from compute.inference.method import Draws, Sampler, Ways, attempt, first_that_fits
 from compute.inference.omnibus import OmnibusTest, enumerated
 from compute.inference.ordering import DISTANCE
 from compute.inference.plot import weighted_plot
@@ -210,7 +211,7 @@ class SquaresTest(OmnibusTest):
         """Lists only what is close to the observed value."""
         left, right, limbs = self._meet(budget)
         unit = 1 << (limbs.shift + limbs.dropped)
-        tolerance, pairs = self._tolerance(unit, limbs.window), int(np.diff(left.starts) @ np.diff(right.starts))
+        tolerance, pairs = self._tolerance(unit, limbs.window), count_pairs(left, right)
         budget.charge(pairs * (1 + 0.15 * len(self._sizes)) + 40 * len(left.chances))
         window = self.value - tolerance, self.value + tolerance
         with Meter(budget) as dials:
@@ -237,13 +238,17 @@ class SquaresTest(OmnibusTest):
         budget.charge(200 * len(self._margin.sizes))
         top = int(self._margin.scores[-1])
         centred: Grid = ((self._n * self._margin.scores - self._total) / (self._n * top)).astype(np.float64)[None]
-        steps, memory, draw_values = shuffler(self._layout, Rule(SQUARE, self._scales(top) ** 2, centred), budget)
+        shuffler = Shuffler(self._layout, Rule(SQUARE, self._scales(top) ** 2, centred), budget)
         tolerance = self._tolerance(top, 0) + _CLOSE * 1e-4 * min(self._n, centred.size) * math.sqrt(
             self._n * (1 + self.value)
         )
 
         def draw(seed: int, count: int, part: Budget) -> Draws:
-            values = draw_values(seed, count, part)
-            return Draws(values, values >= self.value - tolerance)
+            values = shuffler.draw(seed, count, part)
+            in_tail, close = values >= self.value - tolerance, np.flatnonzero(np.abs(values - self.value) <= tolerance)
+            if self._typed and len(close):
+                sums = attempt(lambda own: shuffler.tables(seed, close, own) @ self._margin.scores, 1, part)
+                in_tail[close] = True if sums is None else self._signs(sums) >= 0
+            return Draws(values, in_tail)
 
-        return Sampler(steps, memory, draw)
+        return Sampler(shuffler.steps, shuffler.memory, draw)

@@ -40,10 +40,11 @@ from compute.inference.ordering import BLAKER, CENTRAL, GREATER, LESS, PROBABILI
 from compute.inference.plot import certain_plot, plot
 from compute.inference.tail_sums import Bounds, Position, TailSums, p_value
 from compute.inference.tails import draft_test
-from compute.jit import Floats
+from compute.jit import Floats, Ints
 from compute.logs import exp
 from compute.options import Effort, Interval, Level, Options
 from compute.results import Estimate, Exact, Plot, Result
+from compute.scores import Wholes
 
 # Bounds are not refined past this many steps, or past this relative width.
 _BOUND_STEPS, _BOUND_WIDTH = 7e8, 1e-4
@@ -61,7 +62,9 @@ class Offsets(NamedTuple):
     steps: float
     memory: float
     tolerance: float  # For rounding.
-    draw: Callable[[int, int, Budget], Floats]
+    draw: Callable[[int, int, Budget], Floats]  # From the seed and the number of draws.
+    # From the seed and some of the draws, their exact values. Without it, values within the tolerance are equal.
+    recount: Callable[[int, Ints, Budget], Wholes] | None = None
 
 
 class Directional(abc.ABC):
@@ -159,18 +162,27 @@ class OrderedTest(Ways):
     def sampler(self, budget: Budget) -> Sampler:
         if not self.can_sample:
             raise budget.refusal()
-        steps, memory, tolerance, draw_offsets = self._test.offsets(budget)
+        steps, memory, tolerance, draw_offsets, recount = self._test.offsets(budget)
         observed, mean, deviation, _ = self._test.position
         gap = float((observed - mean) / deviation)
 
         def draw(seed: int, count: int, budget: Budget) -> Draws:
             offsets = draw_offsets(seed, count, budget)
-            less, greater = offsets <= tolerance, offsets >= -tolerance
-            if self._ordering in (LESS, GREATER):
-                return Draws(offsets, less if self._ordering == LESS else greater)
+            outward = np.abs(offsets + gap) - abs(gap)
+            less, greater, far = offsets <= tolerance, offsets >= -tolerance, outward >= -tolerance
+            close = np.flatnonzero(np.abs(outward) <= tolerance)
+            if (
+                recount
+                and len(close)
+                and (exact := attempt(functools.partial(recount, seed, close), 1, budget)) is not None
+            ):
+                less[close], greater[close] = exact <= observed, exact >= observed
+                far[close] = np.abs(exact * mean.denominator - mean.numerator) >= int(
+                    abs(observed - mean) * mean.denominator
+                )
             if self._ordering == CENTRAL:
                 return Draws(offsets, min(less, greater, key=np.count_nonzero), 2)
-            return Draws(offsets, np.abs(offsets + gap) >= abs(gap) - tolerance)
+            return Draws(offsets, {LESS: less, GREATER: greater}.get(self._ordering, far))
 
         return Sampler(steps, memory, draw)
 
@@ -231,7 +243,10 @@ def _plot(test: Directional, design: Design, ordering: int, options: Options, bu
     observed, mean, deviation, _ = test.position
 
     def value_of(step: Fraction | int) -> Callable[[Floats], Floats]:
-        return lambda steps: float(design.value) + float(design.unit * step) * steps
+        # Whole numbers over one denominator give the decimals that were typed.
+        scale = math.lcm(design.value.denominator, (design.unit * step).denominator)
+        scale = scale if scale < 2**53 else 1
+        return lambda steps: (float(design.value * scale) + float(design.unit * step * scale) * steps) / scale
 
     def of(distribution: Distribution, step: Fraction | int, part: Budget, *, complete: bool = True) -> Plot:
         shown = BLAKER if ordering == CENTRAL else ordering
@@ -239,7 +254,7 @@ def _plot(test: Directional, design: Design, ordering: int, options: Options, bu
         return plot(draft, value_of(step), part)
 
     def sampled(part: Budget) -> Plot:
-        steps, _, tolerance, draw = test.offsets(part)
+        steps, _, tolerance, draw, _ = test.offsets(part)
         grid = max(8 * tolerance, 1e-12)
         offsets = draw(options.seed, plot_draws(steps, options, part), part)
         # The observed value is there even if it was not drawn, with all but no weight.

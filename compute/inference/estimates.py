@@ -16,10 +16,13 @@ import math
 from typing import NamedTuple
 
 from compute.distribution import Distribution, largest_log_weight, log_weight
+from compute.engines.halves import Split, linear_tail
 from compute.engines.urn import Urn, reflect, room, side_sums
 from compute.jit import dispatched, kernel
 from compute.options import Level
 from compute.roots import MAX_ITERATIONS, Search, advance
+
+Source = Urn | Distribution | Split
 
 
 class Equation(NamedTuple):
@@ -83,6 +86,18 @@ def distribution_side(distribution: Distribution, tilt: float, direction: int, s
 
 
 @kernel
+def _split_side(split: Split, tilt: float, direction: int, share: float, power: int) -> Side:
+    equal, weight, first, second, third = linear_tail(split, direction, tilt, True)
+    weight, first, second = (first, second, third) if power else (weight + share * equal, first, second)
+    return Side(0.0, weight, first / weight, second / weight)
+
+
+@kernel
+def _split_start(split: Split, equation: Equation) -> Start:
+    return Start(0.0, 1e-10, linear_tail(split, -1, 0.0, False)[1] > 0, linear_tail(split, 1, 0.0, False)[1] > 0)
+
+
+@kernel
 def _urn_start(urn: Urn, equation: Equation) -> Start:
     """For a binomial, the root is a quantile of a difference of log-gamma variables: a Cornish–Fisher expansion."""
     rise, fall = 1 - equation.share, equation.share
@@ -109,18 +124,18 @@ def _distribution_start(distribution: Distribution, equation: Equation) -> Start
     return Start(distribution.tilt, 1e-10, distribution.at > 0, distribution.at < len(distribution.values) - 1)
 
 
-@dispatched({Urn: _urn_side, Distribution: distribution_side})
-def _side(source: Urn | Distribution, tilt: float, direction: int, share: float, power: int) -> Side:
+@dispatched({Urn: _urn_side, Distribution: distribution_side, Split: _split_side})
+def _side(source: Source, tilt: float, direction: int, share: float, power: int) -> Side:
     raise NotImplementedError
 
 
-@dispatched({Urn: _urn_start, Distribution: _distribution_start})
-def _start(source: Urn | Distribution, equation: Equation) -> Start:
+@dispatched({Urn: _urn_start, Distribution: _distribution_start, Split: _split_start})
+def _start(source: Source, equation: Equation) -> Start:
     raise NotImplementedError
 
 
 @kernel
-def solve(source: Urn | Distribution, equation: Equation) -> float:
+def solve(source: Source, equation: Equation) -> float:
     """The root, or the infinity that stands for it when the observed value is at an end of its range."""
     share, power, target, _ = equation
     upper_share, lower_share = (0.0, 0.0) if power else (share, 1 - share)
@@ -147,12 +162,12 @@ def solve(source: Urn | Distribution, equation: Equation) -> float:
 
 
 @kernel
-def most_likely(source: Urn | Distribution) -> float:
+def most_likely(source: Source) -> float:
     return solve(source, Equation(0.0, 1, 0.0, 0.0))
 
 
 @kernel
-def limits(source: Urn | Distribution, level: Level, mid_p: bool) -> tuple[float, float]:
+def limits(source: Source, level: Level, mid_p: bool) -> tuple[float, float]:
     lower, upper = -math.inf, math.inf
     if level.has_lower:
         lower = solve(source, Equation(0.5 if mid_p else 1.0, 0, level.logit, -level.z))
@@ -162,7 +177,7 @@ def limits(source: Urn | Distribution, level: Level, mid_p: bool) -> tuple[float
 
 
 @kernel
-def estimate_tilts(source: Urn | Distribution, level: Level, mid_p: bool) -> Tilts:
+def estimate_tilts(source: Source, level: Level, mid_p: bool) -> Tilts:
     low, high = solve(source, Equation(1.0, 0, 0.0, 0.0)), solve(source, Equation(0.0, 0, 0.0, 0.0))
     median = high if math.isinf(low) else low if math.isinf(high) else (low + high) / 2
     lower, upper = limits(source, level, mid_p)

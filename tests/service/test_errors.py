@@ -46,6 +46,33 @@ def problem(reply, status, code):
         ("stratified", '{"tables":[]}', "/tables", "at least 1"),
         ("stratified", json.dumps({"tables": [[[1, 1], [1, 1]]] * 10_001}), "/tables", "at most 10,000"),
         ("screen", '{"tables":[[[1,1],[1,1]],[[1e12,1],[1,1]]]}', "/tables/1", "add up to"),
+        ("rank-sum", '{"groups":[[1,2,3]]}', "/groups", "exactly two groups, and there is 1"),
+        ("rank-sum", '{"groups":[[1],[2],[3]]}', "/groups", "use k-sample"),
+        ("rank-sum", '{"strata":[[[1],[2]],[[3]]]}', "/strata/1", "exactly two groups"),
+        ("rank-sum", '{"tables":[[[1,2],[2,1]],[[3],[1]]]}', "/tables/1", "has 1 columns"),
+        ("rank-sum", '{"groups":[[1,null],[2]]}', "/groups/0/1", "valid number"),
+        ("rank-sum", '{"groups":[[1],[2,1e-60]],"scores":"raw"}', "/groups/1/1", "at least 1e-50"),
+        ("rank-sum", '{"table":[[1,2000000],[2,1]],"scores":"normal"}', "/scores", "at most 1,000,000 subjects"),
+        ("k-sample", '{"table":[[1,2,3]]}', "/table", "at least two groups"),
+        ("jonckheere", '{"groups":[[1,2,3]]}', "/groups", "at least two groups"),
+        ("signed-rank", "{}", "/differences", "either differences or pairs"),
+        ("kappa", '{"table":[[1,2,3],[3,2,1]]}', "/table", "square, and is 2×3"),
+        ("linear-by-linear", '{"table":[[1,2]],"column_scores":[1]}', "/column_scores", "1 scores for 2 columns"),
+        ("log-rank", '{"groups":[{"time":[1],"event":[1]}]}', "/groups", "at least two groups"),
+        ("log-rank", '{"groups":[{"time":[1,2],"event":[1]}]}', "/groups/0/event", "length of 1, and time has 2"),
+        ("log-rank", '{"groups":[{"time":[1,-2],"event":[1,1]}]}', "/groups/0/time/1", "greater than or equal to 0"),
+        ("log-rank", '{"time":[1,2],"event":[1,1],"covariate":[1]}', "/covariate", "length of 1, and time has 2"),
+        ("log-rank", '{"time":[1,2],"event":[1,1]}', "/covariate", "required with time"),
+        (
+            "log-rank",
+            json.dumps({"groups": [{"time": [1], "event": [1]}] * 3, "alternative": "less"}),
+            "/alternative",
+            "no direction",
+        ),
+        ("polychotomous", '{"covariate":[1,2],"outcome":["a","a"]}', "/outcome", "the outcome has 1"),
+        ("polychotomous", '{"covariate":[1,2],"outcome":["a",2]}', "/outcome/1", "all text or all numbers"),
+        ("polychotomous", '{"covariate":[1,2],"outcome":["a",null]}', "/outcome/1", "a number, or text"),
+        ("polychotomous", '{"covariate":[1,2],"outcome":["a","b"],"reference":"A"}', "/reference", "has 'a', 'b'"),
         ("trend", "{}", "/table", "either table or tables"),
         ("trend", '{"tables":[[[1,1],[1,1]],[[1,1]]]}', "/tables/1", "has 1 rows"),
         ("trend", '{"table":[[1,1],[1,1]],"scores":[1,2,3]}', "/scores", "3 scores for 2 rows"),
@@ -107,9 +134,13 @@ def test_wrong_paths_and_methods(client):
     assert reply.headers["allow"] == "POST"
 
 
-def test_irregular_scores_are_too_much_work(client):
-    body = {"table": [[40, 60]] * 12, "scores": [round(dose**0.5, 9) for dose in range(12)]}
-    problem(client.post("/v1/trend", json=body), 422, "too-much-work")
+def test_irregular_scores_have_bounds_unless_the_method_is_exact(client):
+    body = {"table": [[40 + dose, 60] for dose in range(12)], "scores": [round(dose**0.5, 9) for dose in range(12)]}
+    problem(client.post("/v1/trend", json=body | {"method": "exact"}), 422, "too-much-work")
+    result = client.post("/v1/trend", json=body).json()
+    lower, upper = result["exact"]["p_value_bounds"]
+    assert (result["exact"]["method"], result["estimates"]["odds_ratio"]["lower"]) == ("bounded", None)
+    assert 0.9 * result["asymptotic"]["p_value"] < lower < upper < 1.01 * lower
 
 
 def test_past_the_limit_the_asymptotic_results_stand():

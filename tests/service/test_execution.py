@@ -44,6 +44,7 @@ def test_tables_with_the_same_margins_share_one_enumeration(client):
 
 
 STRATA = [[[300, 200], [250, 260]], [[100, 420], [90, 380]], [[41, 7], [30, 19]]]
+RANKED = [list(range(0, 240, 2)), list(range(31, 231, 2))]
 DOSES = [[60, 240], [75, 220], [90, 215], [95, 200]]
 
 
@@ -53,6 +54,9 @@ DOSES = [[60, 240], [75, 220], [90, 215], [95, 200]]
         ("stratified", {"tables": STRATA}, {"tables": STRATA[::-1]}),
         ("stratified", {"tables": STRATA}, {"tables": [table[::-1] for table in STRATA]}),
         ("trend", {"table": DOSES}, {"table": DOSES[::-1], "scores": [0.5, 1, 1.5, 2]}),
+        ("rank-sum", {"groups": RANKED}, {"groups": [[value / 10 for value in group] for group in RANKED]}),
+        ("rank-sum", {"groups": [[1, 5, 7], [2, 3, 4, 9]]}, {"groups": [[2, 3, 4, 9], [1, 5, 7]]}),
+        ("k-sample", {"groups": [[1, 5], [2, 3, 9], [4, 8]]}, {"groups": [[2, 3, 9], [4, 8], [1, 5]]}),
         ("trend", {"table": DOSES}, {"table": [row[::-1] for row in DOSES]}),
     ],
 )
@@ -66,15 +70,24 @@ def test_a_relabelled_request_hits_and_gets_the_bytes_of_a_miss(route, first, se
     assert hit.body == miss.body
 
 
-def test_the_work_limit_falls_alike_on_hits_and_misses():
-    outcomes = set()
-    for steps in range(500_000, 8_000_000, 250_000):
+@pytest.mark.parametrize(
+    ("route", "body"),
+    [
+        ("trend", {"table": DOSES}),
+        ("rank-sum", {"groups": RANKED}),
+        ("jonckheere", {"table": [[9, 4, 2], [6, 5, 4], [3, 5, 7]]}),
+    ],
+)
+def test_the_work_limit_falls_alike_on_hits_and_misses(route, body):
+    answers = set()
+    for steps in range(100_000, 10_000_000, 200_000):
         cache.resize(1 << 24)
-        miss = reply_to("trend", {"table": DOSES}, steps)
-        reply_to("trend", {"table": DOSES})
-        assert reply_to("trend", {"table": DOSES}, steps).body == miss.body
-        outcomes.add(miss.status)
-    assert outcomes == {200, 422}
+        miss = reply_to(route, body, steps)
+        reply_to(route, body)
+        assert reply_to(route, body, steps).body == reply_to(route, body, steps).body == miss.body
+        answers.add(miss.body)
+    assert reply_to(route, body).body in answers
+    assert len(answers) > 2
 
 
 def test_the_cache_keeps_to_its_bound():

@@ -1,0 +1,58 @@
+"""One stratum of two rows that is small enough for every subset to be counted."""
+
+import math
+
+import numpy as np
+
+from compute import cache
+from compute.budget import Budget
+from compute.distribution import Distribution
+from compute.engines.arrangements import Layout
+from compute.engines.subset_counts import count_any_subsets, count_subsets
+from compute.families.layouts import canonical, extreme_sums, log_arrangements
+from compute.inference.tail_sums import Bounds, TailSums
+from compute.jit import Floats, IntGrid
+
+# No count overflows if there are fewer than e to this subsets.
+_LOG_MOST = 700
+
+
+def counting_steps(layout: Layout, scores: IntGrid, *, free: bool) -> float:
+    """Roughly. Infinite for any other layout."""
+    n = int(layout.sizes.sum())
+    if layout.rows.shape != (1, 2) or (n * math.log(2) if free else log_arrangements(layout)) > _LOG_MOST:
+        return math.inf
+    low, high = extreme_sums(layout, scores, free=free)
+    passes = n if free else math.prod(layout.rows[0].tolist())
+    return 50_000 + 25 * (high - low) + passes * (10 + (0.1 if free else 0.05) * (high - low))
+
+
+class Counted(TailSums):
+    """The scores ascend."""
+
+    def __init__(self, layout: Layout, scores: IntGrid, budget: Budget, *, free: bool) -> None:
+        steps, (self._low, high) = counting_steps(layout, scores, free=free), extreme_sums(layout, scores, free=free)
+        (rows, sizes, _), scores, sign, _ = (layout, scores, 1, 0) if free else canonical(layout, scores)
+
+        def count(part: Budget) -> Floats:
+            part.charge(steps, (high - self._low + 1) * 8 * (8 if free else int(rows[0, 0]) + 8))
+            subjects = np.repeat(scores[:, 0], sizes)
+            return count_any_subsets(subjects) if free else count_subsets(subjects, int(rows[0, 0]))
+
+        key = ("counted", free, rows.tobytes(), sizes.tobytes(), scores.tobytes())
+        self._counts = cache.remember(key, 3 * sizes.nbytes, count, budget)[::sign]
+        self._total = float(self._counts.sum())
+
+    def at_least(self, side: int, value: int, log_negligible: float = -math.inf) -> Bounds:
+        place = value - self._low
+        tail = self._counts[max(place, 0) :] if side > 0 else self._counts[: max(place + 1, 0)]
+        return Bounds.around(float(tail.sum()) / self._total, 0.0, log_error=1e-13)
+
+    def at(self, value: int, log_negligible: float = -math.inf) -> Bounds:
+        count = self._counts[value - self._low] if 0 <= value - self._low < len(self._counts) else 0.0
+        return Bounds.around(float(count) / self._total, 0.0, log_error=1e-13)
+
+    def distribution(self, observed: int) -> Distribution:
+        places = np.flatnonzero(self._counts)
+        logs = np.log(self._counts[places] / self._total)
+        return Distribution(places + self._low, logs, 0.0, int(np.searchsorted(places, observed - self._low)))
