@@ -47,6 +47,14 @@ def figure(milliseconds):
     return f"{milliseconds:,.0f}" if milliseconds >= 100 else f"{milliseconds:.3g}"
 
 
+def widest(answers, method):
+    """How far apart guaranteed bounds were, at worst."""
+    bounds = [
+        answer["exact"]["p_value_bounds"] for answer in answers if answer["exact"]["method"] == method == "bounded"
+    ]
+    return f", within {max(upper / lower - 1 if lower else math.inf for lower, upper in bounds):.2%}" if bounds else ""
+
+
 def measure(workload, seed, address):
     """The row's cells, and whether the answers agree."""
     rng = np.random.default_rng([seed, zlib.crc32(workload.title.encode())])
@@ -67,7 +75,9 @@ def measure(workload, seed, address):
     met = (compute if workload.compute_only else trip) <= target
     methods = Counter(answer["exact"]["method"] for answer in answers if "exact" in answer)
     fallbacks = "".join(
-        f" ({count} of {len(answers)} {method})" for method, count in methods.items() if method != "enumeration"
+        f" ({count} of {len(answers)} {method}{widest(answers, method)})"
+        for method, count in methods.items()
+        if method != "enumeration"
     )
     return [
         f"`{procedure}`, {workload.title}{fallbacks}",

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tests.reference import dermatologic_groups
+
 CASES = Path(__file__).parent.parent / "tests/cases"
 # The options under which urnstat computes the p-value that a peer does, where its default differs.
 SAME_TEST = {("coin", "stratified"): {"two_sided": "distance"}, ("R", "rates"): {"two_sided": "probability"}}
@@ -90,6 +92,65 @@ def contingency(rng, rows, columns, n, strength):
     return rng.multinomial(n, chances.ravel() / chances.sum()).reshape(rows, columns).tolist()
 
 
+def samples(*sizes, digits=None):
+    """Normal values, with the first group about two standard errors higher. Rounded to `digits`, they tie."""
+
+    def draw(rng):
+        groups = [rng.normal(4 / np.sqrt(sum(sizes)) * (not place), 1, size) for place, size in enumerate(sizes)]
+        return {"groups": [(group if digits is None else group.round(digits)).tolist() for group in groups]}
+
+    return draw
+
+
+def ordinal(rows, columns, n):
+    """A table with equal rows, and a trend of about two standard errors."""
+
+    def draw(rng):
+        slopes = np.outer(np.linspace(-1, 1, rows), np.linspace(-1, 1, columns)) * 3.5 / np.sqrt(n)
+        chances = rng.dirichlet([8] * columns) * np.exp(slopes)
+        return {"table": [rng.multinomial(n // rows, row / row.sum()).tolist() for row in chances]}
+
+    return draw
+
+
+def pairs(count):
+    return lambda rng: {"pairs": rng.normal([100 + 28 / np.sqrt(count), 100], 10, (count, 2)).round(6).tolist()}
+
+
+def survival(n, count=2):
+    """A quarter is censored, and the first group's hazard is about two standard errors higher."""
+
+    def draw(rng):
+        means = np.exp(-4.6 / np.sqrt(n) * (np.arange(count) == 0))[:, None]
+        times, ends = rng.exponential(means, (count, n // count)), rng.exponential(3, (count, n // count))
+        return {
+            "groups": [
+                {"time": np.minimum(*own).round(8).tolist(), "event": np.less(*own).astype(int).tolist()}
+                for own in zip(times, ends, strict=True)
+            ]
+        }
+
+    return draw
+
+
+def ratings(size, n):
+    chances = (0.5 / size + 0.5 * np.eye(size)) / size
+    return lambda rng: {"table": rng.multinomial(n, chances.ravel()).reshape(size, size).tolist(), "weights": "linear"}
+
+
+def sequence(n):
+    return lambda rng: {"sequence": rng.integers(0, 2, n).tolist()}
+
+
+def categories(n):
+    return lambda rng: {"covariate": rng.integers(0, 4, n).tolist(), "outcome": rng.choice(["a", "b", "c"], n).tolist()}
+
+
+def direct(_):
+    """The contract's limit on any request."""
+    return 10_000
+
+
 C, BOTH_R = ("exact-tests",), ("R", "coin")
 WORKLOADS = [
     Workload("two-by-two", "arms of 20 to 500", lambda rng: {"table": table(rng)}, (*C, "R", "SciPy"), 100),
@@ -125,12 +186,41 @@ WORKLOADS = [
         lambda _: 300,
     ),
     Workload("contingency", "CDISC age group, 3×3", case("contingency-large", "cdisc-age-group"), (*C, "fexact"), 1),
-    Workload("contingency", "3×17, n = 254", case("contingency-large", "3x17-n254"), (), 1, lambda _: 10_000),
-    Workload("contingency", "2×113, n = 3,000", sparse(2, 113, 3000), (), 3, lambda _: 10_000),
-    Workload("contingency", "20×20, n = 100,000", sparse(20, 20, 100_000), (), 3, lambda _: 10_000),
+    Workload("contingency", "3×17, n = 254", case("contingency-large", "3x17-n254"), (), 1, direct),
+    Workload("contingency", "2×113, n = 3,000", sparse(2, 113, 3000), (), 3, direct),
+    Workload("contingency", "20×20, n = 100,000", sparse(20, 20, 100_000), (), 3, direct),
     Workload("homogeneity", "15 strata of 40", centres(15), (), 12, lambda _: 2000),
-    Workload("homogeneity", "20 strata of 40", centres(20), (), 6, lambda _: 10_000),
-    Workload("confounding", "Berkeley admissions", case("confounding", "simpson-berkeley"), (), 1, lambda _: 10_000),
+    Workload("homogeneity", "20 strata of 40", centres(20), (), 6, direct),
+    Workload("confounding", "Berkeley admissions", case("confounding", "simpson-berkeley"), (), 1, direct),
+    *(Workload("rank-sum", f"{n} per arm, no ties", samples(n, n), (*BOTH_R, "SciPy")) for n in (25, 50, 100, 200)),
+    *(Workload("rank-sum", f"{n} per arm, ties", samples(n, n, digits=1), ("coin",)) for n in (25, 50, 100, 200)),
+    Workload("rank-sum", "500 per arm, no ties", samples(500, 500), ("SciPy",), 4),
+    Workload("rank-sum", "5,000 per arm, no ties", samples(5000, 5000), (), 4, direct),
+    Workload("rank-sum", "five levels, 200 per arm", ordinal(2, 5, 400), ("coin",)),
+    Workload("rank-sum", "five levels, 2,000 per arm", ordinal(2, 5, 4000), (), 12, direct),
+    Workload("rank-sum", "a million values", samples(500_000, 500_000), (), 1, direct),
+    *(Workload("signed-rank", f"{n:,} pairs", pairs(n), (*BOTH_R, "SciPy")) for n in (30, 100, 240)),
+    Workload("signed-rank", "2,400 pairs", pairs(2400), (), 12, direct),
+    Workload("signed-rank", "a million pairs", pairs(10**6), (), 1, direct),
+    Workload("log-rank", "n = 30", survival(30), ("coin",)),
+    Workload("log-rank", "n = 44", survival(44), (), 6, direct),
+    Workload("log-rank", "n = 200", survival(200), (), 12, lambda _: 2000),
+    Workload("log-rank", "CDISC dermatologic events", lambda rng: {"groups": dermatologic_groups()}, (), 1, direct),
+    Workload("log-rank", "three groups of 6", survival(18, 3), (), 6, direct),
+    Workload("log-rank", "a million subjects", survival(10**6), (), 1, direct),
+    Workload("k-sample", "three groups of 10", samples(10, 10, 10), (), 1, direct),
+    Workload("k-sample", "three groups of 100", samples(100, 100, 100), (), 6, direct),
+    Workload("k-sample", "a million values", samples(*[250_000] * 4), (), 1, direct),
+    Workload("jonckheere", "3×5 table of 150", ordinal(3, 5, 150), (), 6, direct),
+    Workload("jonckheere", "four groups of 100, no ties", samples(*[100] * 4), (), 6, direct),
+    Workload("jonckheere", "a million values", samples(*[250_000] * 4), (), 1, direct),
+    Workload("linear-by-linear", "3×5 table of 150", ordinal(3, 5, 150), (), 12, direct),
+    Workload("linear-by-linear", "4×5 table of 1,500", ordinal(4, 5, 1500), (), 12, direct),
+    Workload("kappa", "4×4 table of 200", ratings(4, 200), (), 12, direct),
+    Workload("runs", "1,000 values", sequence(1000), (), 12, direct),
+    Workload("runs", "a million values", sequence(10**6), (), 1, direct),
+    Workload("polychotomous", "three categories, n = 90", categories(90), (), 12, direct),
+    Workload("polychotomous", "a million subjects", categories(10**6), (), 1, direct),
     Workload("screen", "1,000 tables", screen(1000), C),
     Workload("screen", "100,000 tables, arms of 5 to 30", screen(100_000, 5, 30), C, 4, lambda peer: peer, True),
     Workload("screen", "100,000 tables, arms of 20 to 500", screen(100_000), C, 4, lambda peer: peer, True),

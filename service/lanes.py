@@ -26,7 +26,7 @@ class Lanes:
 
     async def start(self) -> None:
         began = time.monotonic()
-        logger.info("Loading kernels from %s. The first start compiles them, which takes up to a minute.", CACHE_FOLDER)
+        logger.info("Loading kernels from %s. The first start compiles them, which takes about a minute.", CACHE_FOLDER)
         # One child does any compiling, which leaves this process free to answer probes.
         await self._pool.add_child()
         others = (self._pool.add_child() for _ in range(self._settings.children - 1))

@@ -21,6 +21,22 @@ peers <- list(
     data <- subjects(by_stratum(body))
     function() pvalue(independence_test(Var1 ~ Var2 | Var3, data, distribution = exact()))
   },
+  "R rank-sum" = function(body) function() wilcox.test(body$groups[1, ], body$groups[2, ], exact = TRUE)$p.value,
+  "R signed-rank" = function(body) function() wilcox.test(body$pairs[, 1] - body$pairs[, 2], exact = TRUE)$p.value,
+  "coin rank-sum" = function(body) {
+    data <- if (is.null(body$table)) as.data.frame(as.table(body$groups)) else subjects(body$table)
+    data$value <- if (is.null(body$table)) data$Freq else as.integer(data$Var2)
+    function() pvalue(wilcox_test(value ~ Var1, data, distribution = exact()))
+  },
+  "coin signed-rank" = function(body) {
+    first <- body$pairs[, 1]
+    second <- body$pairs[, 2]
+    function() pvalue(wilcoxsign_test(first ~ second, distribution = exact()))
+  },
+  "coin log-rank" = function(body) {
+    data <- data.frame(time = unlist(body$groups$time), event = unlist(body$groups$event), arm = gl(2, length(body$groups$time[[1]])))
+    function() pvalue(logrank_test(Surv(time, event) ~ arm, data, distribution = exact()))
+  },
   "coin trend" = function(body) {
     data <- subjects(body$table)
     data$score <- as.integer(data$Var1)

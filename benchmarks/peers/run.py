@@ -34,7 +34,23 @@ def scipy_fisher(body):
     return [stats.fisher_exact(body["table"]).pvalue]
 
 
+def scipy_rank_sum(body):
+    """SciPy keeps its last table of counts, so the first body pays for all of one size. It is emptied each time."""
+    from scipy import stats
+
+    vars(stats._mannwhitneyu._mwu_state).clear()
+    return [stats.mannwhitneyu(*body["groups"], method="exact").pvalue]
+
+
+def scipy_signed_rank(body):
+    from scipy import stats
+
+    return [stats.wilcoxon(*np.transpose(body["pairs"]), method="exact").pvalue]
+
+
 PEERS = {
+    ("SciPy", "rank-sum"): scipy_rank_sum,
+    ("SciPy", "signed-rank"): scipy_signed_rank,
     ("exact-tests", "two-by-two"): lambda body: [fisher(body["table"])],
     ("exact-tests", "binomial"): lambda body: [
         exact_tests.binomtest(body["successes"], body["trials"], str(body["null_proportion"]))

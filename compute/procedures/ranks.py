@@ -156,7 +156,7 @@ def compare_groups(scores: Scores, cells: Cells, effort: Effort, budget: Budget)
     statistic: Statistic = {
         "name": "chi-square of the groups' score sums",
         "value": value or 0.0,
-        "mean": len(used) - 1 if test else 0.0,
+        "mean": None,
         "variance": None,
     }
     return omnibus(

@@ -13,6 +13,7 @@ from compute.families.linear import LinearTest
 from tests import permutations as brute
 from tests.calls import call, close, limits, notes, reply_to
 from tests.oracle import SEEDS, check_test, convolved, log
+from tests.reference import dermatologic_groups
 
 RULES = [{"two_sided": "distance"}, {"two_sided": "central"}, {"two_sided": "blaker"}, {"alternative": "less"}]
 
@@ -193,6 +194,13 @@ def test_log_rank_of_200_has_tight_bounds():
     assert (
         reply_to("log-rank", {"groups": survival(np.random.default_rng(4), 200, 1.4), "method": "exact"}).status == 422
     )
+
+
+def test_a_tail_that_sampling_cannot_see_has_bounds():
+    result = call("log-rank", groups=dermatologic_groups())
+    lower, upper = result["exact"]["p_value_bounds"]
+    assert (result["n"], result["exact"]["method"]) == (170, "bounded")
+    assert 1e-15 < lower < upper < min(1.5 * lower, 1e-9)
 
 
 def test_mantel_cox_of_three_groups():
