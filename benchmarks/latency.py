@@ -37,7 +37,10 @@ def p_values(answer):
     return [row["p_value"] for row in answer["rows"]] if "rows" in answer else answer["p_value"]
 
 
-def agree(ours, theirs, peer):
+def agree(ours, theirs, peer, procedure=None):
+    if procedure == "unconditional":
+        # The peers search a grid, so they may fall short of the supremum, and never pass it.
+        return all(0.5 * x <= y <= x * (1 + 1e-6) for x, y in zip(ours, theirs, strict=True))
     # coin takes a tail from 1, and so cannot see under 1e-12 or so.
     floor = 1e-11 if peer == "coin" else 1e-290
     return all(math.isclose(x, y, rel_tol=1e-6, abs_tol=floor) for x, y in zip(ours, theirs, strict=True))
@@ -69,7 +72,7 @@ def measure(workload, seed, address):
         for body, answer, theirs in zip(bodies, answers, timing.p_values, strict=False):
             if options := SAME_TEST.get((peer, procedure)):
                 answer = post(connection, procedure, body | options)[2]
-            agreed &= agree(p_values(answer), theirs, peer)
+            agreed &= agree(p_values(answer), theirs, peer, procedure)
     fastest = min(timings, key=lambda peer: timings[peer].milliseconds, default=None)
     target = workload.target(timings[fastest].milliseconds if fastest else math.inf)
     met = (compute if workload.compute_only else trip) <= target

@@ -28,11 +28,11 @@ def install():
     if not PYTHON.exists():
         subprocess.run([sys.executable, "-m", "venv", HOME / "python"], check=True)
     subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", "-r", HERE / "peers/requirements.txt"], check=True)
-    if not RSCRIPT.exists():
+    if not (HOME / "r/lib/R/library/exact2x2").exists():
         conda = next(filter(shutil.which, ["micromamba", "mamba", "conda"]), None)
         if not conda:
             sys.exit("The benchmark needs micromamba, mamba or conda on the PATH, to install R.")
-        packages = ["r-base=4.5", "r-coin", "r-jsonlite"]
+        packages = ["r-base=4.5", "r-coin", "r-exact", "r-exact2x2", "r-jsonlite"]
         subprocess.run(
             [conda, "create", "--yes", "--quiet", "-p", HOME / "r", "-c", "conda-forge", *packages], check=True
         )
@@ -43,7 +43,11 @@ def time_peer(peer, procedure, bodies, patience=PATIENCE):
 
     None if it finishes none.
     """
-    command = [RSCRIPT, HERE / "peers/run.R"] if peer in ("R", "coin") else [PYTHON, HERE / "peers/run.py"]
+    command = (
+        [RSCRIPT, HERE / "peers/run.R"]
+        if peer in ("R", "coin", "Exact", "exact2x2")
+        else [PYTHON, HERE / "peers/run.py"]
+    )
     try:
         run = subprocess.run(
             [*command, peer, procedure, str(patience)],

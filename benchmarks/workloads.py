@@ -52,11 +52,11 @@ def doses(n, rise):
     return lambda rng: {"table": [row(rng, n // 4 + rng.integers(-3, 4), 0.2 + rise * dose) for dose in range(4)]}
 
 
-def case(procedure, name):
+def case(procedure, name, **options):
     (request,) = (
         case["request"] for case in json.loads((CASES / f"{procedure}.json").read_text()) if case["id"] == name
     )
-    return lambda rng: request
+    return lambda rng: request | options
 
 
 def screen(count, *sizes, **options):
@@ -146,6 +146,16 @@ def categories(n):
     return lambda rng: {"covariate": rng.integers(0, 4, n).tolist(), "outcome": rng.choice(["a", "b", "c"], n).tolist()}
 
 
+def two_arms(size, **options):
+    """About two standard errors apart."""
+
+    def draw(rng):
+        risk = rng.uniform(0.2, 0.5)
+        return {"table": [row(rng, size, risk + 1.3 / np.sqrt(size)), row(rng, size, risk)], **options}
+
+    return draw
+
+
 def direct(_):
     """The contract's limit on any request."""
     return 10_000
@@ -221,6 +231,39 @@ WORKLOADS = [
     Workload("runs", "a million values", sequence(10**6), (), 1, direct),
     Workload("polychotomous", "three categories, n = 90", categories(90), (), 12, direct),
     Workload("polychotomous", "a million subjects", categories(10**6), (), 1, direct),
+    *(
+        Workload(
+            "unconditional",
+            f"{name}, {n:,} per arm",
+            two_arms(n, include_interval=False, **options),
+            ("SciPy", "Exact"),
+            6,
+        )
+        for name, options in (("Barnard", {"two_sided": "distance"}), ("Boschloo", {"statistic": "boschloo"}))
+        for n in (20, 100, 500, 2000)
+    ),
+    Workload(
+        "unconditional",
+        "margin, 250 per arm",
+        two_arms(250, include_interval=False, null_value=-0.1, alternative="greater"),
+        ("Exact",),
+        6,
+    ),
+    Workload("unconditional", "Barnard, 20,000 per arm", two_arms(20_000, include_interval=False), (), 6, direct),
+    Workload("unconditional", "Chan–Zhang, 40 per arm", two_arms(40), ("exact2x2",), 6, lambda peer: peer / 500),
+    Workload("unconditional", "Chan–Zhang, 250 per arm", two_arms(250), (), 12, lambda _: 100),
+    Workload("unconditional", "Chan–Zhang, 2,000 per arm", two_arms(2000), (), 6, lambda _: 5000),
+    Workload("unconditional", "Chan–Zhang, 20,000 per arm", two_arms(20_000), (), 3, direct),
+    Workload("unconditional", "Agresti–Min, 250 per arm", two_arms(250, interval="matching"), (), 12, direct),
+    Workload("unconditional", "risk ratio, 250 per arm", two_arms(250, measure="risk_ratio"), (), 12, direct),
+    Workload(
+        "safety-table",
+        "CDISC pilot, exact intervals",
+        case("safety-table", "cdisc-pilot-discrete-holm", risk_interval="exact"),
+        (),
+        1,
+        lambda _: 500,
+    ),
     Workload("screen", "1,000 tables", screen(1000), C),
     Workload("screen", "100,000 tables, arms of 5 to 30", screen(100_000, 5, 30), C, 4, lambda peer: peer, True),
     Workload("screen", "100,000 tables, arms of 20 to 500", screen(100_000), C, 4, lambda peer: peer, True),

@@ -8,6 +8,7 @@ from compute.options import (
     Alternative,
     DiscreteAdjustment,
     KappaWeights,
+    RiskInterval,
     StratifiedScores,
     SurvivalTies,
     TwoSided,
@@ -32,7 +33,7 @@ class Statistic(TypedDict):
     """The statistic T, with its mean and variance under the null hypothesis."""
 
     name: str
-    value: float | None
+    value: Extended | None
     mean: float | None
     variance: float | None
 
@@ -51,6 +52,7 @@ class Exact(TypedDict):
     p_value_bounds: tuple[float, float] | None
     samples: NotRequired[int]
     seed: NotRequired[int]
+    nuisance: NotRequired[float | None]
 
 
 class Asymptotic(TypedDict):
@@ -164,6 +166,7 @@ class SafetyRow(TypedDict):
     odds_ratio: Limits
     risk_difference: Limits
     risk_ratio: Limits
+    unconditional_p_value: NotRequired[float | None]
 
 
 class SafetyTable(ManyTests):
@@ -171,6 +174,7 @@ class SafetyTable(ManyTests):
 
     arms: list[ArmSize]
     control: str
+    risk_interval: RiskInterval
     methods: str
     rows: list[SafetyRow]
 

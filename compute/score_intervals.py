@@ -18,7 +18,7 @@ from compute.tables import determinant
 
 
 @kernel
-def _fall(events: float, others: float, multiplier: float) -> tuple[float, float]:
+def fall_of(events: float, others: float, multiplier: float) -> tuple[float, float]:
     """How far a multiplier λ > 0 pulls one arm's risk under the observed one, and the derivative in λ."""
     if events == 0:
         return 0.0, 0.0
@@ -31,7 +31,7 @@ def _fall(events: float, others: float, multiplier: float) -> tuple[float, float
 
 
 @kernel
-def _restricted_variance(a: float, b: float, c: float, d: float, fall: float) -> float:
+def restricted_variance(a: float, b: float, c: float, d: float, fall: float) -> float:
     """Of the difference in risks, when the true difference is `fall` under the observed one."""
     first, second = a + b, c + d
     if fall >= a / first + d / second:
@@ -42,15 +42,15 @@ def _restricted_variance(a: float, b: float, c: float, d: float, fall: float) ->
     search = Search(guess, -math.inf, math.inf, guess)
     for _ in range(MAX_ITERATIONS):
         # The second arm's risk rises as its risk of no event falls.
-        one, two = _fall(a, b, search.point), _fall(d, c, search.point)
+        one, two = fall_of(a, b, search.point), fall_of(d, c, search.point)
         value = one[0] + two[0] - fall
         step = max(-value / (one[1] + two[1]), -0.9 * search.point)
         if value == 0 or search.high - search.low < 1e-15 * search.point:
             break
         if abs(step) < 1e-9 * search.point and abs(value) < 1e-9 * fall:
-            return fall / (search.point + step) * (first + second) / (first + second - 1)
+            return fall / (search.point + step)
         search = advance(search, value, min(step, 10 * search.point))
-    return fall / search.point * (first + second) / (first + second - 1)
+    return fall / search.point
 
 
 @kernel
@@ -84,9 +84,9 @@ def _variance(cells: Ints, paired: bool, sign: int, observed: float, distance: f
         if fall < 0:
             a, b, c, d = c, d, a, b
         # At no distance the variance is a limit, which is reached long before this.
-        own = _restricted_variance(a, b, c, d, max(abs(fall), 1e-30))
+        own = restricted_variance(a, b, c, d, max(abs(fall), 1e-30))
         total += _weight(cells, table)
-        variance += _weight(cells, table) ** 2 * own
+        variance += _weight(cells, table) ** 2 * own * (a + b + c + d) / (a + b + c + d - 1)
     return variance / total**2
 
 

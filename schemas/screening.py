@@ -1,10 +1,10 @@
 """Requests for Fisher's test on many tables."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import model_validator
 
-from compute.options import DiscreteAdjustment
+from compute.options import DiscreteAdjustment, RiskInterval
 from compute.results import TermLevel
 from schemas.fields import (
     MAX_SCREEN_TABLES,
@@ -53,8 +53,8 @@ class SafetyTableRequest(_Adjusted):
     control: Name
     """The name of the arm that the others are compared with."""
     terms: Annotated[list[Term], items(0, MAX_ROWS)]
-    risk_interval: Literal["score"] = "score"
-    """The interval for the risk difference."""
+    risk_interval: RiskInterval = "score"
+    """For the risk difference: Miettinen and Nurminen's, or Chan and Zhang's with the p-value of `unconditional`."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

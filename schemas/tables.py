@@ -1,16 +1,19 @@
 """Requests for one test on counts."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
-from compute.options import KappaWeights, TwoSided
+from compute.options import KappaWeights, Measure, TwoSided, UnconditionalStatistic
 from schemas.fields import (
+    LARGEST,
     MAX_CELLS,
     MAX_OBSERVATIONS,
     MAX_STRATA,
     SMALLEST,
     Count,
+    Flag,
     Grid,
     ManyTables,
     Number,
@@ -55,6 +58,46 @@ class TwoByTwoRequest(_OneTable):
     table: TwoByTwo
     """A row of `[events, non-events]` for the treated group, then one for the reference group."""
     null_odds_ratio: Positive = 1.0
+
+
+class UnconditionalRequest(_OneTable):
+    table: TwoByTwo
+    """A row of `[events, non-events]` for the treated group, then one for the reference group."""
+    statistic: UnconditionalStatistic = "score"
+    """What orders the outcomes: Barnard's pooled z (Farrington and Manning's at a margin), Fisher's one-sided p-value,
+    the unpooled z, or the raw difference."""
+    measure: Measure = "risk_difference"
+    null_value: Number | None = None
+    """A margin. By default a difference of 0, or a ratio of 1."""
+    two_sided: Literal["central", "distance"] = "central"
+    """Twice the smaller one-sided p-value, or the test that orders outcomes by the size of the statistic."""
+    interval: Literal["central", "matching"] = "central"
+    """Inverts the two one-sided tests (Chan and Zhang), or the `distance` test (Agresti and Min)."""
+    include_interval: Flag = True
+    """The interval takes most of the time."""
+
+    @property
+    def null(self) -> float:
+        return float(self.measure == "risk_ratio") if self.null_value is None else self.null_value
+
+    @model_validator(mode="after")
+    def _check_choices(self) -> Self:
+        ratio = self.measure == "risk_ratio"
+        if ratio and self.statistic != "score":
+            raise fault("A risk ratio is tested with the score statistic only", "statistic")
+        if ratio and not SMALLEST <= self.null <= LARGEST:
+            raise fault(f"A risk ratio should be above 0, from {SMALLEST} to {LARGEST}, not {self.null}", "null_value")
+        if not ratio and not -1 < self.null < 1:
+            raise fault(f"A risk difference should be strictly between -1 and 1, not {self.null}", "null_value")
+        check_scores(np.array(self.null), "null_value")
+        if self.statistic == "boschloo" and self.null != 0:
+            raise fault("Boschloo's test takes no margin. The score statistic does", "null_value")
+        if self.statistic == "boschloo" and self.two_sided == "distance":
+            raise fault("Boschloo's test orders by a one-sided p-value, so its rule is central", "two_sided")
+        if self.null != ratio and "alternative" not in self.model_fields_set:
+            reason = "a two-sided p-value is also small for an inferior treatment"
+            raise fault(f"This field is required with a margin, since {reason}", "alternative")
+        return self
 
 
 class MatchedPairsRequest(_OneTable):

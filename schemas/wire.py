@@ -56,6 +56,7 @@ def rows_as_csv(table: Mapping[str, Any]) -> bytes:
         (field, part)
         for field, kind in SafetyRow.__annotations__.items()
         for part in (Limits.__annotations__ if kind is Limits else [None])
+        if field != "unconditional_p_value" or table["risk_interval"] == "exact"
     ]
     rows: Iterable[Mapping[str, Any]] = table["rows"]
     text = io.StringIO()

@@ -16,6 +16,7 @@ from compute.procedures.stratified import stratified
 from compute.procedures.survival import log_rank, log_rank_trend
 from compute.procedures.trend import polychotomous, trend
 from compute.procedures.two_by_two import two_by_two
+from compute.procedures.unconditional import unconditional
 from schemas.observations import (
     JonckheereRequest,
     KSampleRequest,
@@ -36,6 +37,7 @@ from schemas.tables import (
     StratifiedRequest,
     TrendRequest,
     TwoByTwoRequest,
+    UnconditionalRequest,
 )
 from schemas.wire import ConfoundingAnswer, SafetyTableAnswer, ScreenAnswer, rows_as_csv
 from service.batch import batch_of
@@ -69,6 +71,13 @@ _SINGLE: list[Procedure[Any]] = [
         RatesRequest,
         lambda request, budget: rates(request.events, request.exposure, request.null_rate_ratio, request, budget),
         {"events": [14, 7], "exposure": [410.5, 398.2]},
+    ),
+    Procedure(
+        "unconditional",
+        "Barnard's, Boschloo's and non-inferiority tests for two groups, with exact intervals on the risks",
+        UnconditionalRequest,
+        lambda request, budget: unconditional(request.table, request, budget),
+        {"table": [[36, 18], [35, 17]], "null_value": -0.2, "alternative": "greater"},
     ),
     Procedure(
         "stratified",
@@ -219,7 +228,9 @@ _SINGLE: list[Procedure[Any]] = [
         "safety-table",
         "A trial's adverse-event table: each term in each arm against the control arm",
         SafetyTableRequest,
-        lambda request, budget: safety_table(request.arms, request.control, request.terms, request, budget),
+        lambda request, budget: safety_table(
+            request.arms, request.control, request.terms, request.risk_interval, request, budget
+        ),
         {
             "arms": [{"name": "Placebo", "subjects": 86}, {"name": "Active", "subjects": 84}],
             "control": "Placebo",

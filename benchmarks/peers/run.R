@@ -1,6 +1,6 @@
 # Times one R peer in its own process: run.R PEER PROCEDURE < request bodies > seconds and p-values.
 arguments <- commandArgs(trailingOnly = TRUE)
-if (arguments[1] == "coin") suppressMessages(library(coin))
+if (arguments[1] != "R") suppressMessages(library(arguments[1], character.only = TRUE))
 
 by_stratum <- function(body) aperm(body$tables, c(2, 3, 1))
 subjects <- function(counts) {
@@ -36,6 +36,18 @@ peers <- list(
   "coin log-rank" = function(body) {
     data <- data.frame(time = unlist(body$groups$time), event = unlist(body$groups$event), arm = gl(2, length(body$groups$time[[1]])))
     function() pvalue(logrank_test(Surv(time, event) ~ arm, data, distribution = exact()))
+  },
+  "Exact unconditional" = function(body) function() {
+    exact.test(
+      body$table, method = if (is.null(body$statistic)) "z-pooled" else "boschloo", to.plot = FALSE,
+      alternative = if (is.null(body$alternative)) "two.sided" else body$alternative,
+      tsmethod = if (is.null(body$two_sided)) "central" else "square",
+      delta = if (is.null(body$null_value)) 0 else body$null_value
+    )$p.value
+  },
+  "exact2x2 unconditional" = function(body) function() {
+    counts <- body$table
+    uncondExact2x2(counts[2, 1], sum(counts[2, ]), counts[1, 1], sum(counts[1, ]), method = "score", conf.int = TRUE)$p.value
   },
   "coin trend" = function(body) {
     data <- subjects(body$table)

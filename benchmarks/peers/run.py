@@ -48,7 +48,15 @@ def scipy_signed_rank(body):
     return [stats.wilcoxon(*np.transpose(body["pairs"]), method="exact").pvalue]
 
 
+def scipy_unconditional(body):
+    from scipy import stats
+
+    test = stats.boschloo_exact if body.get("statistic") == "boschloo" else stats.barnard_exact
+    return [test(np.transpose(body["table"])).pvalue]
+
+
 PEERS = {
+    ("SciPy", "unconditional"): scipy_unconditional,
     ("SciPy", "rank-sum"): scipy_rank_sum,
     ("SciPy", "signed-rank"): scipy_signed_rank,
     ("exact-tests", "two-by-two"): lambda body: [fisher(body["table"])],

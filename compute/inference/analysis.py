@@ -190,6 +190,17 @@ def degenerate_note() -> Note:
     return {"code": "degenerate", "message": _DEGENERATE}
 
 
+def disagree(p_value: float, limits: tuple[float, float], null: float, level: Level, accuracy: float) -> bool:
+    """Whether the test rejects a null value inside the limits, or keeps one outside them."""
+    # A p-value equal to the level puts a limit on the null value, which rounding may move a little.
+    depth = min(null - limits[0], limits[1] - null)
+    return (
+        level.confidence >= 1e-9
+        and abs(depth) > accuracy * min(1, limits[1] - limits[0])
+        and level.rejects(p_value) != (depth < 0)
+    )
+
+
 def interval_notes(
     p_value: float, tilts: Tilts | None, null_tilt: float, level: Level, interval: Interval
 ) -> list[Note]:
@@ -197,10 +208,7 @@ def interval_notes(
         return [degenerate_note()]
     if math.isnan(tilts.lower):
         return [{"code": "empty-interval", "message": _EMPTY}]
-    # A p-value equal to the level puts a limit on the null value, which rounding may move a little.
-    rejects = level.rejects(p_value)
-    depth = min(null_tilt - tilts.lower, tilts.upper - null_tilt)
-    if level.confidence < 1e-9 or abs(depth) <= 1e-9 * min(1, tilts.upper - tilts.lower) or rejects == (depth < 0):
+    if not disagree(p_value, (tilts.lower, tilts.upper), null_tilt, level, 1e-9):
         return []
     return [
         {

@@ -1,5 +1,6 @@
 """Fisher's test on many tables at once: a screen, and a trial's table of adverse events."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, Protocol
 
@@ -11,7 +12,8 @@ from compute.families.many_urns import test_each
 from compute.inference.ordering import ordering_of
 from compute.jit import Floats, Ints
 from compute.multiplicity import adjust
-from compute.options import Alternative, DiscreteAdjustment, TwoSided, level_of
+from compute.options import Alternative, DiscreteAdjustment, Level, RiskInterval, TwoSided, level_of
+from compute.procedures.unconditional import chan_zhang
 from compute.results import ArmSize, ManyTests, SafetyRow, SafetyTable, Screen, TermLevel
 from compute.score_intervals import risks_of_each
 
@@ -82,7 +84,12 @@ def screen(cells: Ints, options: SharedOptions, budget: Budget) -> Screen:
 
 
 def safety_table(
-    arms: Sequence[Arm], control: str, terms: Sequence[Term], options: SharedOptions, budget: Budget
+    arms: Sequence[Arm],
+    control: str,
+    terms: Sequence[Term],
+    risk_interval: RiskInterval,
+    options: SharedOptions,
+    budget: Budget,
 ) -> SafetyTable:
     """Tests that each term is as frequent in each arm as in the control arm, given both margins."""
     (reference,) = (index for index, arm in enumerate(arms) if arm.name == control)
@@ -108,14 +115,31 @@ def safety_table(
     risks = risks_of_each(cells.ravel(), level).reshape(-1, 6)
     numbers = _listed(np.column_stack([found.p_value, found.log10_p_value, adjusted, *found[2:], risks]))
 
+    table_rows = [_row(term, arms, index, reference, own) for (term, index), own in zip(pairs, numbers, strict=True)]
+    if risk_interval == "exact":
+        _make_exact(table_rows, cells, options.alternative, level, budget)
+
     sizes: list[ArmSize] = [{"name": arm.name, "subjects": arm.subjects} for arm in arms]
     return {
         **_conventions(options),
         "arms": sizes,
         "control": control,
-        "methods": _footnote(options),
-        "rows": [_row(term, arms, index, reference, own) for (term, index), own in zip(pairs, numbers, strict=True)],
+        "risk_interval": risk_interval,
+        "methods": _footnote(risk_interval, options),
+        "rows": table_rows,
     }
+
+
+def _make_exact(rows: list[SafetyRow], cells: Ints, alternative: Alternative, level: Level, budget: Budget) -> None:
+    """Each distinct table is computed once, with the limit that it would have alone."""
+
+    @functools.cache
+    def exact(a: int, b: int, c: int, d: int) -> tuple[float | None, ...]:
+        with budget.part(budget.steps) as own:
+            return chan_zhang((a, b, c, d), alternative, level, own) if a + b and c + d else (1.0, None, None)
+
+    for row, table in zip(rows, cells.tolist(), strict=True):
+        row["unconditional_p_value"], row["risk_difference"]["lower"], row["risk_difference"]["upper"] = exact(*table)
 
 
 def _row(term: Term, arms: Sequence[Arm], index: int, reference: int, numbers: list[float]) -> SafetyRow:
@@ -137,7 +161,7 @@ def _row(term: Term, arms: Sequence[Arm], index: int, reference: int, numbers: l
     }
 
 
-def _footnote(options: SharedOptions) -> str:
+def _footnote(risk_interval: RiskInterval, options: SharedOptions) -> str:
     sides = {
         "two-sided": f"two-sided by the {options.two_sided} rule",
         "less": "one-sided for fewer events than in the control arm",
@@ -146,9 +170,14 @@ def _footnote(options: SharedOptions) -> str:
     adjustment = "are not adjusted for multiplicity"
     if options.adjust != "none":
         adjustment = f"are adjusted by {_ADJUSTMENTS[options.adjust]} within each arm and level"
+    risks = "and Miettinen-Nurminen score for the risk difference and risk ratio."
+    if risk_interval == "exact":
+        risks = (
+            "Chan-Zhang exact for the risk difference, and Miettinen-Nurminen score for the risk ratio. The "
+            "unconditional p-value is the unadjusted one of the exact score test that the Chan-Zhang interval inverts."
+        )
     return (
         f"Each arm is compared with the control arm by Fisher's exact test, {sides}. P-values {adjustment}. "
         f"Intervals are {sides.split()[0]} at {100 * options.conf_level:.12g}% "
-        "and unadjusted: central exact for the conditional maximum-likelihood odds ratio, and Miettinen-Nurminen score "
-        "for the risk difference and risk ratio."
+        f"and unadjusted: central exact for the conditional maximum-likelihood odds ratio, {risks}"
     )

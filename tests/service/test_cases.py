@@ -1,20 +1,10 @@
 import pytest
 
-from service.catalogue import PROCEDURES
 from tests.calls import strict_json
 from tests.reference import CASES, holds, mismatches
 
 
-def parameter(case):
-    request = case["request"]
-    absent = {item["procedure"] for item in request.get("requests", ())} - set(PROCEDURES)
-    if request.get("risk_interval") == "exact":
-        absent.add("unconditional")
-    marks = pytest.mark.xfail(reason=f"needs {', '.join(sorted(absent))}", strict=True) if absent else ()
-    return pytest.param(case, id=f"{case['route']}/{case['id']}", marks=marks)
-
-
-@pytest.mark.parametrize("case", [parameter(case) for case in CASES])
+@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['route']}/{case['id']}")
 def test_reference_case(client, case):
     reply = client.post(f"/v1/{case['route']}", json=case["request"])
     assert reply.status_code == case.get("status", 200)

@@ -12,8 +12,9 @@ import numpy as np
 from compute.budget import afford
 from compute.engines.network.levels import Level, Stage, desk_for, find, gather, identify
 from compute.engines.network.lists import Gathered, Lists, enlarged, first_over, least, merge, room_for, steps_per_value
-from compute.engines.network.rules import Rules, from_plain, minus, on_grid, plus, times, zero
+from compute.engines.network.rules import Rules, on_grid
 from compute.engines.network.spans import Span
+from compute.engines.probabilities import from_plain, minus, plus, times, zero
 from compute.jit import Floats, Ints, allocating_kernel, inline_kernel, kernel
 
 

@@ -12,9 +12,10 @@ import numpy as np
 
 from compute.budget import afford
 from compute.engines.network.lists import Gathered, Lists, enlarged, first_over, merge, room_for, steps_per_value
-from compute.engines.network.rules import Rules, from_plain, on_grid, plus, times, zero
+from compute.engines.network.rules import Rules, on_grid
 from compute.engines.network.spans import Span
 from compute.engines.network.splits import Desk, Question, new_desk, split
+from compute.engines.probabilities import from_plain, plus, times, zero
 from compute.engines.scramble import scramble
 from compute.jit import Floats, IntGrid, Ints, allocating_kernel, inline_kernel, kernel
 

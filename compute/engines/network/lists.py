@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from compute.engines.convolution import add_scaled
-from compute.engines.network.rules import Rules, plus, times, zero
+from compute.engines.network.rules import Rules
+from compute.engines.probabilities import plus, times, zero
 from compute.jit import Floats, Ints, allocating_kernel, kernel
 
 

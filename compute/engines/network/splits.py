@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from compute.budget import afford, steps_left
-from compute.engines.network.rules import from_plain, over, plus, times, zero
 from compute.engines.network.spans import Span, min_plus, within
+from compute.engines.probabilities import from_plain, over, plus, times, zero
 from compute.engines.urn import Urn, likeliest_draw, move, ratio, reflect
 from compute.jit import Floats, Grid, IntGrid, Ints, allocating_kernel, inline_kernel, kernel
 

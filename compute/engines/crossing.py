@@ -1,0 +1,60 @@
+"""The outermost null value that an unconditional test does not reject.
+
+The p-value is not monotone in the null value, so bisection can stop at an inner crossing. Instead a front moves in from
+the far end, over stretches that are proved to be rejected throughout. Every outcome's key falls as the null value
+rises. So on a stretch from a up to b, each upper tail lies inside {key at a ≥ the observed key at b}, which is
+likeliest at b; and the distance rule's opposite tail lies inside {key at b ≤ −the observed key at b}, which is
+likeliest at a. A stretch that cannot be cleared is shortened, until it is too short to matter.
+"""
+
+import math
+
+import numpy as np
+
+from compute.budget import overdrawn
+from compute.engines.regions import Tail, Trial, cut_tail, key
+from compute.engines.supremum import TOLERANCE, Region, Supremum, line_of, log_chance, new_desk, search
+from compute.jit import Floats, allocating_kernel, kernel
+
+# On the scale along which the front moves. A ratio is right to this share of itself, and a difference to half of it.
+_RESOLUTION = 2e-8
+# Further than any limit, on that scale.
+_END = 80.0
+
+
+@kernel
+def _null_at(trial: Trial, place: float) -> float:
+    """The front moves along the log of a ratio, or the log odds of a difference's place between −1 and 1."""
+    return math.exp(place) if trial.ratio else math.tanh(place / 2)
+
+
+@allocating_kernel
+def outermost(trial: Trial, x: int, y: int, side: int, both_tails: bool, alpha: float, dials: Floats) -> float:
+    """The lower limit if `side` is 1, or the upper one. With `both_tails` the test is the distance rule's."""
+    own, others = (x, trial.second - y) if side > 0 else (y, trial.first - x)
+    if own == 0 and (trial.ratio or others == 0):
+        return _null_at(trial, -side * math.inf)
+    # Out to here, all but the least extreme outcomes are together less likely than alpha.
+    front = math.log(alpha / (2 * (trial.first + trial.second)))
+    front = start = front if trial.ratio else max(front, -30.0)
+    stretches, level = np.empty((2 + 2 * both_tails, trial.second + 1), np.int64), math.log(alpha)
+    desk = new_desk(line_of(trial, 1.0 if trial.ratio else 0.0), level, dials)
+    stride, growth, witness = 1.0, 2.0, 0.5
+    while stride > _RESOLUTION and front < _END and not overdrawn(dials):
+        far, near = _null_at(trial, side * front), _null_at(trial, side * (front + stride))
+        observed = key(trial, near, side, x, y)
+        # Outcomes that tie with the observed one must not be lost to rounding.
+        observed -= side * 1e-13 * (1 + abs(observed))
+        cut_tail(trial, Tail(far, side, observed), 0, stretches, dials)
+        if both_tails:
+            cut_tail(trial, Tail(near, -side, -observed), 0, stretches[2:], dials)
+        if overdrawn(dials):
+            break
+        region = Region(stretches, line_of(trial, near), line_of(trial, far if both_tails else near))
+        # Where the last stretch failed is where this one is likeliest to.
+        cleared = log_chance(region, witness, level, desk, dials) <= level + TOLERANCE
+        if cleared:
+            found = search(region, Supremum(level, 0.0, witness), True, desk, dials)
+            cleared, witness = found.found == level, found.place
+        front, stride, growth = (front + stride, stride * growth, 2.0) if cleared else (front, stride / 2, 0.7)
+    return _null_at(trial, side * (-math.inf if front == start else math.inf if front >= _END else front))
