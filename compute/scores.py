@@ -18,6 +18,7 @@ from compute.options import StratifiedScores
 Wholes = NDArray[Any]
 # Where fractions would take more bits than this in all, they are rounded to multiples of 2^−128.
 _MAX_BITS = 40_000_000
+_FEW = 20_000
 
 
 class Scores(NamedTuple):
@@ -25,6 +26,10 @@ class Scores(NamedTuple):
     denominator: int
     # Typed numbers may differ in their last digit by design. Computed ones that agree to 30 digits are equal.
     typed: bool = False
+
+    def strict(self, subjects: int) -> bool:
+        """Whether sums may differ by next to nothing by design, as fractions of nearly equal huge counts do too."""
+        return self.typed or subjects > _FEW
 
 
 class Blocks(NamedTuple):

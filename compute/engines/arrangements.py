@@ -15,6 +15,8 @@ from compute.jit import Floats, IntGrid, Ints, allocating_kernel, inline_kernel,
 
 # Past this many, differences of log factorials have fewer than eleven right digits.
 LOG_FACTORIALS: Floats = gammaln(np.arange(1.0, 3000))
+# Every count of a cell is tried, so one that has more than this many is refused.
+_MAX_COUNTS = 1_000_000
 
 
 class Layout(NamedTuple):
@@ -101,7 +103,8 @@ def next_column(cursor: Cursor, first: bool, floor: float, dials: Floats) -> tup
     while 0 <= cell < last:
         if entering:
             _enter(cursor, cell)
-            if not afford(dials, 5.0 + 4.0 * (min(cursor.room[cell], cursor.wanted[cell]) - cursor.cells[cell]), 0.0):
+            counts = min(cursor.room[cell], cursor.wanted[cell]) - cursor.cells[cell]
+            if not afford(dials, 5.0 + 4.0 * counts if counts < _MAX_COUNTS else math.inf, 0.0):
                 return False, lost
         if cursor.cells[cell] == min(cursor.room[cell], cursor.wanted[cell]):
             cell, entering = cell - 1, False

@@ -5,6 +5,9 @@ the far end, over stretches that are proved to be rejected throughout. Every out
 rises. So on a stretch from a up to b, each upper tail lies inside {key at a ≥ the observed key at b}, which is
 likeliest at b; and the distance rule's opposite tail lies inside {key at b ≤ −the observed key at b}, which is
 likeliest at a. A stretch that cannot be cleared is shortened, until it is too short to matter.
+
+That bound is slow to close in where two outcomes' keys run nearly parallel. So on a stretch shorter than the accuracy
+that a limit is promised, the tails are those of its two ends together.
 """
 
 import math
@@ -14,10 +17,10 @@ import numpy as np
 from compute.budget import overdrawn
 from compute.engines.regions import Tail, Trial, cut_tail, key
 from compute.engines.supremum import TOLERANCE, Region, Supremum, line_of, log_chance, new_desk, search
-from compute.jit import Floats, allocating_kernel, kernel
+from compute.jit import Floats, IntGrid, allocating_kernel, kernel
 
 # On the scale along which the front moves. A ratio is right to this share of itself, and a difference to half of it.
-_RESOLUTION = 2e-8
+_RESOLUTION, _SHORT = 2e-8, 1e-6
 # Further than any limit, on that scale.
 _END = 80.0
 
@@ -26,6 +29,27 @@ _END = 80.0
 def _null_at(trial: Trial, place: float) -> float:
     """The front moves along the log of a ratio, or the log odds of a difference's place between −1 and 1."""
     return math.exp(place) if trial.ratio else math.tanh(place / 2)
+
+
+@kernel
+def _cut_tails(
+    trial: Trial, x: int, y: int, side: int, far: float, near: float, stretches: IntGrid, dials: Floats
+) -> None:
+    """That hold the tails at every null value from `far` to `near`. The opposite one is cut if there is room for it."""
+    observed = key(trial, near, side, x, y)
+    # Outcomes that tie with the observed one must not be lost to rounding.
+    observed -= side * 1e-12 * (1 + abs(observed))
+    cut_tail(trial, Tail(far, side, observed), 0, stretches, dials)
+    if len(stretches) > 2:
+        cut_tail(trial, Tail(near, -side, -observed), 0, stretches[2:], dials)
+
+
+@kernel
+def _widen(stretches: IntGrid, others: IntGrid) -> None:
+    for end in range(len(stretches)):
+        for y in range(stretches.shape[1]):
+            own, other = stretches[end, y], others[end, y]
+            stretches[end, y] = max(own, other) if end % 2 else min(own, other)
 
 
 @allocating_kernel
@@ -37,20 +61,22 @@ def outermost(trial: Trial, x: int, y: int, side: int, both_tails: bool, alpha: 
     # Out to here, all but the least extreme outcomes are together less likely than alpha.
     front = math.log(alpha / (2 * (trial.first + trial.second)))
     front = start = front if trial.ratio else max(front, -30.0)
-    stretches, level = np.empty((2 + 2 * both_tails, trial.second + 1), np.int64), math.log(alpha)
+    shape, level = (2 + 2 * both_tails, trial.second + 1), math.log(alpha)
+    stretches, spare = np.empty(shape, np.int64), np.empty(shape, np.int64)
     desk = new_desk(line_of(trial, 1.0 if trial.ratio else 0.0), level, dials)
     stride, growth, witness = 1.0, 2.0, 0.5
     while stride > _RESOLUTION and front < _END and not overdrawn(dials):
         far, near = _null_at(trial, side * front), _null_at(trial, side * (front + stride))
-        observed = key(trial, near, side, x, y)
-        # Outcomes that tie with the observed one must not be lost to rounding.
-        observed -= side * 1e-13 * (1 + abs(observed))
-        cut_tail(trial, Tail(far, side, observed), 0, stretches, dials)
-        if both_tails:
-            cut_tail(trial, Tail(near, -side, -observed), 0, stretches[2:], dials)
+        if stride > _SHORT:
+            _cut_tails(trial, x, y, side, far, near, stretches, dials)
+        else:
+            _cut_tails(trial, x, y, side, far, far, spare, dials)
+            _cut_tails(trial, x, y, side, near, near, stretches, dials)
+            _widen(stretches, spare)
         if overdrawn(dials):
             break
-        region = Region(stretches, line_of(trial, near), line_of(trial, far if both_tails else near))
+        line = line_of(trial, near)
+        region = Region(stretches, line, line_of(trial, far) if both_tails and stride > _SHORT else line)
         # Where the last stretch failed is where this one is likeliest to.
         cleared = log_chance(region, witness, level, desk, dials) <= level + TOLERANCE
         if cleared:

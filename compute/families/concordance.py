@@ -15,19 +15,19 @@ from compute.families.inversion import Inversion
 from compute.families.lattice import ACCURACY, Rescaled, Slack
 from compute.families.layouts import has_simpler_columns, log_series_steps, one_table
 from compute.families.linear import MAX_INVERTED, by_inversion, position_of
-from compute.families.listed import table_family
+from compute.families.listed import table_family, wide_family
 from compute.families.shuffling import Shuffler
 from compute.inference.analysis import Testable
 from compute.inference.directional import Design, Directional, Offsets, Way
 from compute.inference.ordering import PROBABILITY
 from compute.inference.tail_sums import Position, TailSums
-from compute.jit import Ints
-from compute.scores import Scores, totals_by
+from compute.jit import Floats, Ints
+from compute.scores import Scores, Wholes, totals_by
 
 
-def _leads(sizes: Ints) -> Ints:
+def _leads(sizes: Wholes) -> Wholes:
     """For each column, the subjects in lower columns less those in higher ones."""
-    return np.asarray(2 * np.cumsum(sizes) - sizes - sizes.sum())
+    return np.asarray(2 * sizes.cumsum(axis=-1) - sizes - sizes.sum(axis=-1, keepdims=True))
 
 
 def _falling(sizes: Ints, power: int) -> int:
@@ -46,10 +46,8 @@ class Concordance(Directional):
     def family(self, budget: Budget) -> Testable:
         if log_series_steps(self._layout, math.log(20 * self.position.deviation)) > math.log(30 * budget.steps + 1e11):
             raise budget.refusal()
-        sizes = self._layout.sizes
-        if int(sizes.sum()) >= 2**30:
-            raise budget.refusal()
-        return table_family(self._layout, Costs(PAIRS, np.zeros((0, 0), np.int64), sizes), self.position, budget)
+        listed = table_family if int(self._layout.sizes.sum()) < 2**30 else wide_family
+        return listed(self._layout, Costs(PAIRS, np.zeros((0, 0), np.int64), self._layout.sizes), self.position, budget)
 
     def ways(self, ordering: int) -> list[Way]:
         if (
@@ -86,11 +84,16 @@ class Concordance(Directional):
         shuffler = Shuffler(self._layout, Rule(CONCORDANCE, np.ones(1), np.zeros((0, 0))), budget)
         # Sums of whole numbers are exact in doubles, up to their last digit.
         tolerance = 1e-15 * float(self._layout.sizes.sum()) ** 2 / deviation
+
+        def draw(seed: int, count: int, part: Budget) -> Floats:
+            return (shuffler.draw(seed, count, part) - float(observed)) / float(deviation)
+
+        def recount(seed: int, draws: Ints, part: Budget) -> Wholes:
+            tables = shuffler.tables(seed, draws, part)
+            return np.asarray((tables * _leads(tables.cumsum(axis=1) - tables)).sum(axis=(1, 2)))
+
         return Offsets(
-            shuffler.steps,
-            shuffler.memory,
-            tolerance,
-            lambda *draws: (shuffler.draw(*draws) - float(observed)) / float(deviation),
+            shuffler.steps, shuffler.memory, tolerance, draw, recount if tolerance * deviation > 0.1 else None
         )
 
 

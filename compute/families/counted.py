@@ -1,6 +1,7 @@
 """One stratum of two rows that is small enough for every subset to be counted."""
 
 import math
+from decimal import Decimal
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from compute.engines.arrangements import Layout
 from compute.engines.subset_counts import count_any_subsets, count_subsets
 from compute.families.layouts import canonical, extreme_sums, log_arrangements
 from compute.inference.tail_sums import Bounds, TailSums
+from compute.inference.ties import Tally, Weights
 from compute.jit import Floats, IntGrid
 
 # No count overflows if there are fewer than e to this subsets.
@@ -51,6 +53,14 @@ class Counted(TailSums):
     def at(self, value: int, log_negligible: float = -math.inf) -> Bounds:
         count = self._counts[value - self._low] if 0 <= value - self._low < len(self._counts) else 0.0
         return Bounds.around(float(count) / self._total, 0.0, log_error=1e-13)
+
+    def small_weights(self, observed: int, tally: Tally) -> Weights | None:
+        """The counts, if all that compete with the observed value's are small enough for doubles to hold exactly."""
+        place = observed - self._low
+        if min(self._counts[: place + 1].sum(), self._counts[place:].sum()) > 2**52:
+            return None
+        tally.add(2 * len(self._counts))
+        return {value: Decimal(count) for value, count in enumerate(self._counts.tolist(), self._low) if count}
 
     def distribution(self, observed: int) -> Distribution:
         places = np.flatnonzero(self._counts)

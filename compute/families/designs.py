@@ -112,7 +112,7 @@ def subset_sum(scores: Scores, taken: Ints, sizes: Ints, strata: Ints, budget: B
     grid[:, 0] = rises // step
     variance, observed = _subset_variance(layout, grid[:, 0].astype(object)), int(taken[order] @ grid[:, 0])
     position = position_of(observed, null_mean(layout, grid), variance, symmetric=_symmetric(layout, grid[:, 0]))
-    test = SubsetSum(layout, grid, position, typed=scores.typed)
+    test = SubsetSum(layout, grid, position, strict=scores.strict(n))
     return _design(test, n, value, variance, Fraction(step, scores.denominator))
 
 
@@ -171,21 +171,21 @@ def product_sum(row_scores: Scores, column_scores: Scores, cells: Cells, budget:
     if min(len(rows.sizes), len(columns.sizes)) < 2:
         return _constant(n, value)
     # Scores that are not typed can be rounded, and so can their products with typed ones of a few digits.
-    typed = (row_scores.typed and column_scores.typed) or any(
+    strict = (row_scores.strict(n) and column_scores.strict(n)) or any(
         scores.typed and np.abs(scores.numerators).max() >= 2**64 for scores in (row_scores, column_scores)
     )
     if len(rows.sizes) == 2:
         two = Cells(1 - rows.labels, columns.labels, cells.counts)
-        return first_row_sum(Scores(columns.scores, 1, typed), two, budget).scaled(unit, value - observed * unit)
+        return first_row_sum(Scores(columns.scores, 1, strict), two, budget).scaled(unit, value - observed * unit)
     variance = Fraction(rows.spread * columns.spread, n * n * (n - 1))
     position = position_of(
         observed, Fraction(rows.total * columns.total, n), variance, symmetric=rows.symmetric or columns.symmetric
     )
     layout = one_table(rows.sizes[::-1], columns.sizes)
-    test: Directional = SampledProduct(layout, rows.scores[::-1], columns.scores, position, typed=typed)
+    test: Directional = SampledProduct(layout, rows.scores[::-1], columns.scores, position, strict=strict)
     if len(rows.sizes) <= _MAX_ROWS and len(rows.sizes) * len(columns.sizes) <= _MAX_CELLS:
         pay_for(Scores(columns.scores * rows.scores[-1], 1), len(rows.sizes) * len(columns.sizes) // 4, budget)
-        test = TableSum(layout, np.outer(columns.scores, rows.scores[::-1]), position, typed=typed)
+        test = TableSum(layout, np.outer(columns.scores, rows.scores[::-1]), position, strict=strict)
     return _design(test, n, value, variance, unit)
 
 
@@ -211,5 +211,5 @@ def cell_sum(scores: IntGrid, table: IntGrid, budget: Budget) -> Design:
     spread = n * n * (rows @ wholes**2 @ columns) - n * (rows @ by_row**2 + by_column**2 @ columns) + total**2
     variance = Fraction(spread, n * n * (n - 1))
     position = position_of(observed // step, Fraction(total, n), variance, symmetric=False)
-    test = TableSum(one_table(rows, columns), np.ascontiguousarray(wholes.T), position, typed=False)
+    test = TableSum(one_table(rows, columns), np.ascontiguousarray(wholes.T), position, strict=True)
     return _design(test, n, Fraction(value), variance, Fraction(step))

@@ -173,7 +173,9 @@ class Inversion(TailSums):
             periods = np.minimum(strays.astype(np.int64), possible) + 1
         with Meter(budget) as dials:
             below, above = (reach(self._layout, tilted, side, outer, dials) for side in (-1, 1))
-        centre: int = math.floor(self._mean + Fraction(tilted.mean))
+        if not math.isfinite(below + above):
+            raise budget.refusal()
+        centre = math.floor(self._mean + Fraction(tilted.mean))
         bottom = max(centre - math.ceil(below), self._support[0])
         period = max(min(centre + math.ceil(above) + 1, self._support[1]) - bottom + 1, 2)
         period = 1 << period.bit_length() if period >= 2**31 else period

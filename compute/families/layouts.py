@@ -88,4 +88,4 @@ def log_series_steps(layout: Layout, log_width: float) -> float:
     # The largest column can be what the others leave, and a node has no more sums than tables.
     length = min(log_width - math.log(len(rows)) / 2, float(splits.sum() - splits.max()) - nodes + 3)
     columns = math.log(len(rows)) + float(np.logaddexp.reduce(splits)) + nodes + float(np.logaddexp(4, length))
-    return float(np.logaddexp(columns - 1.5, 2 * log_width - 3 if len(rows) > 1 else 0))
+    return float(np.logaddexp(columns - 1.5, 2 * log_width - 3 if len(rows) > 1 else 0.0))

@@ -28,11 +28,10 @@ from compute.inference.directional import Directional, Offsets, Way
 from compute.inference.estimates import Tilts
 from compute.inference.method import first_that_fits
 from compute.inference.ordering import BLAKER, PROBABILITY
-from compute.inference.tail_sums import Position, TailSums, enumerated
+from compute.inference.tail_sums import Found, Position, TailSums, enumerated
 from compute.inference.ties import Tally, Weights
 from compute.jit import Floats, Ints
 from compute.options import Interval, Level
-from compute.results import Exact
 from compute.scores import Wholes, narrowed
 
 # A way that is predicted to take more steps than this is not tried. Predictions are rough.
@@ -47,21 +46,24 @@ def position_of(observed: int, mean: Fraction, variance: Fraction, *, symmetric:
 
 def by_inversion(
     invert: Callable[[Budget, float], TailSums], position: Position, ordering: int, budget: Budget
-) -> Exact | None:
+) -> Found | None:
     """Goes deeper if the observed value proves far less likely than its neighbours."""
-    exact = enumerated(invert(budget, 1e-10), position, ordering)
-    if exact and exact["point_probability"] is not None:
-        return exact
-    return enumerated(invert(budget, 1e-13), position, ordering) or exact
+    found = enumerated(invert(budget, 1e-10), position, ordering)
+    if found and found.exact["point_probability"] is not None:
+        return found
+    return enumerated(invert(budget, 1e-13), position, ordering) or found
 
 
 class LinearTest(Directional):
-    """`scores` has a row for each column of the layout, whose last entry is 0."""
+    """`scores` has a row for each column of the layout, whose last entry is 0.
+
+    Unless it is `strict`, sums that agree to 30 digits, or in a sample to a double's, are taken as equal.
+    """
 
     free = False  # The row totals are not fixed: each subject is as likely in either row.
 
-    def __init__(self, layout: Layout, scores: Wholes, position: Position, *, typed: bool) -> None:
-        self.layout, self.position, self._typed = layout, position, typed
+    def __init__(self, layout: Layout, scores: Wholes, position: Position, *, strict: bool) -> None:
+        self.layout, self.position, self._strict = layout, position, strict
         self._n, self._scored = int(layout.sizes.sum()), int(layout.rows[:, :-1].sum())
         self.scores = narrowed(scores, self._n)
         self._narrow = self.scores.dtype != object
@@ -79,20 +81,18 @@ class LinearTest(Directional):
             return self._counted_family(budget)
         if self._narrow:
             return self._narrow_family(budget)
-        if sum(self._cut.log_tables) > 25:
-            raise budget.refusal()
         return wide_family(self.layout, self._costs(), self.position, budget)
 
-    def _counted(self, budget: Budget) -> Distribution:
-        return Counted(self.layout, self.scores, budget, free=self.free).distribution(self.position.observed)
-
     def _counted_family(self, budget: Budget) -> Testable:
-        layout, scores = self._fixed_totals()
+        (layout, scores), observed = self._fixed_totals(), self.position.observed
+        counted = Counted(self.layout, self.scores, budget, free=self.free)
 
         def precise(_low: int, _high: int, tally: Tally) -> Weights:
-            return exact_weights(layout, Costs(LINEAR, scores, layout.sizes), tally)
+            return counted.small_weights(observed, tally) or exact_weights(
+                layout, Costs(LINEAR, scores, layout.sizes), tally
+            )
 
-        return ListedFamily(self._counted(budget), self.position, count_digits(layout), precise)
+        return ListedFamily(counted.distribution(observed), self.position, count_digits(layout), precise)
 
     def _costs(self) -> Costs:
         return Costs(LINEAR, self.scores, self.layout.sizes)
@@ -145,14 +145,13 @@ class LinearTest(Directional):
             (min(self._family_steps(), self._counting_steps), self.by_family),
             (self._inversion_steps(), functools.partial(by_inversion, self._inversion, self.position)),
         ]
-        if (
-            not self.free
-            and (ordering != BLAKER or self.position.symmetric)
-            and min(steps for steps, _ in choices) > 1.5e6
-        ):
+        can_meet = not self.free and (ordering != BLAKER or self.position.symmetric)
+        # Even finding the cut would slow a small job.
+        small = min(steps for steps, _ in choices) < 1.5e6
+        if can_meet and not small:
             choices.append((self._cut.steps, self._by_meeting))
         ways = [way for steps, way in sorted(choices, key=lambda choice: choice[0]) if steps < _HOPELESS]
-        return ways if self._narrow else [*ways, self.by_family]
+        return ways + [self._by_meeting] * (can_meet and small) + [self.by_family] * (not self._narrow)
 
     def _inversion(self, budget: Budget, accuracy: float) -> TailSums:
         return Inversion(self.layout, self.scores, budget, accuracy, free=self.free, points=True)
@@ -160,9 +159,9 @@ class LinearTest(Directional):
     def _meeting(self, budget: Budget) -> Meeting:
         if self.free:
             raise budget.refusal()
-        return Meeting(self.layout, self.scores, self._cut, budget, typed=self._typed)
+        return Meeting(self.layout, self.scores, self._cut, budget, strict=self._strict)
 
-    def _by_meeting(self, ordering: int, budget: Budget) -> Exact | None:
+    def _by_meeting(self, ordering: int, budget: Budget) -> Found | None:
         return enumerated(self._meeting(budget), self.position, ordering)
 
     def listing(self, budget: Budget) -> tuple[Distribution, int]:
@@ -184,10 +183,10 @@ class LinearTest(Directional):
                 -scores.T[:-1],
                 total,
                 self.position,
-                self._typed,
+                self._strict,
                 budget,
             )
-        return linear_offsets(layout, None, scores.T[:-1], 0, self.position, self._typed, budget)
+        return linear_offsets(layout, None, scores.T[:-1], 0, self.position, self._strict, budget)
 
 
 def linear_offsets(
@@ -196,7 +195,7 @@ def linear_offsets(
     scores: Wholes,
     origin: int,
     position: Position,
-    typed: bool,
+    strict: bool,
     budget: Budget,
 ) -> Offsets:
     """Of origin + Σ row score × column score. With no row scores, each row but the last has scores of its own."""
@@ -213,8 +212,7 @@ def linear_offsets(
     def recount(seed: int, draws: Ints, part: Budget) -> Wholes:
         return np.asarray((shuffler.tables(seed, draws, part) * scores).sum(axis=2) @ factors + origin)
 
-    # Typed numbers can differ by less than doubles can see, by design. Computed ones do so only by rare chance.
-    blurred = typed and unit * position.mean.denominator > 0.1 / tolerance
+    blurred = strict and unit * position.mean.denominator > 0.1 / tolerance
     return Offsets(shuffler.steps, shuffler.memory, tolerance, draw, recount if blurred else None)
 
 
@@ -253,7 +251,8 @@ class SubsetSum(LinearTest):
 
         steps = self._family_steps()
         if self._counting_steps < min(steps, 3e7):
-            return listed_tilts(self._counted(budget), level, interval, ordering, budget), 1
+            distribution = Counted(self.layout, self.scores, budget, free=False).distribution(self.position.observed)
+            return listed_tilts(distribution, level, interval, ordering, budget), 1
         if steps < 3e7:
             return by_family(budget)
         works = [by_family] * (steps < 10 * _HOPELESS) + [by_meeting]
@@ -269,7 +268,7 @@ class SignedSum(LinearTest):
         layout = Layout(np.full((1, 2), sizes.sum()), sizes, np.array([0, len(sizes)]))
         grid = np.outer(scores, (1, 0))
         super().__init__(
-            layout, grid, position_of(observed, null_mean(layout, grid), variance, symmetric=True), typed=False
+            layout, grid, position_of(observed, null_mean(layout, grid), variance, symmetric=True), strict=False
         )
 
     def _family_steps(self) -> float:
@@ -294,8 +293,8 @@ class TableSum(LinearTest):
 class SampledProduct(Directional):
     """Σ row score × column score, for a table with too many rows and columns to do anything but sample."""
 
-    def __init__(self, layout: Layout, row_scores: Wholes, scores: Wholes, position: Position, *, typed: bool) -> None:
-        self._typed = typed
+    def __init__(self, layout: Layout, row_scores: Wholes, scores: Wholes, position: Position, *, strict: bool) -> None:
+        self._strict = strict
         self._layout, self._row_scores, self._scores, self.position = layout, row_scores, scores, position
 
     def family(self, budget: Budget) -> Testable:
@@ -303,4 +302,6 @@ class SampledProduct(Directional):
 
     def offsets(self, budget: Budget) -> Offsets:
         budget.charge(200 * (len(self._row_scores) + len(self._scores)))
-        return linear_offsets(self._layout, self._row_scores, self._scores[None], 0, self.position, self._typed, budget)
+        return linear_offsets(
+            self._layout, self._row_scores, self._scores[None], 0, self.position, self._strict, budget
+        )

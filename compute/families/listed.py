@@ -1,5 +1,6 @@
 """Families whose null distribution is at hand, as listed by partial sums or in Python's integers."""
 
+import contextlib
 import decimal
 import functools
 import math
@@ -17,7 +18,7 @@ from compute.engines.arrangements import LOG_FACTORIALS, Layout
 from compute.engines.convolution import Series
 from compute.engines.nodes import LOG_MAX_KEY
 from compute.engines.partial_sums import Costs, column_cost, sum_of_costs
-from compute.families.layouts import count_digits, log_arrangements
+from compute.families.layouts import count_digits, log_arrangements, log_series_steps
 from compute.inference.estimates import Tilts, estimate_tilts
 from compute.inference.matching import matching_limits
 from compute.inference.tail_sums import Position
@@ -132,17 +133,19 @@ def table_family(layout: Layout, costs: Costs, position: Position, budget: Budge
     return ListedFamily(distribution, position, count_digits(layout), precise, complete=complete)
 
 
-def wide_family(layout: Layout, costs: Costs, position: Position, budget: Budget) -> ListedFamily:
-    """For scores of any size. Values give way to small ones in the same order, and in the same order of distance."""
+def wide_weights(layout: Layout, costs: Costs, budget: Budget) -> Weights:
+    """`exact_weights`, if there are few enough tables, with counts that a double's range holds."""
     digits = count_digits(layout)
     budget.misses += 1
-    try:
-        with decimal.localcontext(prec=digits):
-            weights = exact_weights(layout, costs, Tally(digits, budget)) if digits < 300 else {}
-    except OutOfReachError:
-        weights = {}
-    if not weights:
-        raise budget.refusal()
+    if digits < 300 and (len(layout.rows) > 1 or log_series_steps(layout, math.inf) < 23) and len(layout.sizes) < 5000:
+        with contextlib.suppress(OutOfReachError), decimal.localcontext(prec=digits):
+            return exact_weights(layout, costs, Tally(digits, budget))
+    raise budget.refusal()
+
+
+def wide_family(layout: Layout, costs: Costs, position: Position, budget: Budget) -> ListedFamily:
+    """For scores of any size. Values give way to small ones in the same order, and in the same order of distance."""
+    weights, digits = wide_weights(layout, costs, budget), count_digits(layout)
     budget.charge(2_500 * len(weights), 400 * len(weights))
     top, bottom = position.mean.as_integer_ratio()
     ranks = {gap: rank for rank, gap in enumerate(sorted({0, *(abs(value * bottom - top) for value in weights)}))}

@@ -152,9 +152,9 @@ def all_pairs(left: Half, right: Half, budget: Budget) -> tuple[IntGrid, Floats]
 class Meeting(TailSums):
     """Of a sum of scores, one for each cell. The last row's are 0."""
 
-    def __init__(self, layout: Layout, scores: Wholes, cut: Cut, budget: Budget, *, typed: bool) -> None:
+    def __init__(self, layout: Layout, scores: Wholes, cut: Cut, budget: Budget, *, strict: bool) -> None:
         self._limbs = limbs = Limbs.of(scores, int(layout.rows[:, :-1].sum()))
-        if typed and limbs.dropped:
+        if strict and limbs.dropped:
             raise budget.refusal()
         budget.charge(300 * scores.size)
         self._halves, self._budget = meet(layout, np.stack(limbs.split(scores.ravel()), axis=1), cut, budget), budget

@@ -235,7 +235,7 @@ class PiecewiseFamily:
     def _add(self, tilt: float, budget: Budget) -> None:
         """Enumerates the piece at this tilt, one step deeper than before if it is there already."""
         self._depths[tilt] = rung = self._depths.get(tilt, -1) + 1
-        if rung == len(_DEPTHS) or len(self._depths) > _MAX_PIECES:
+        if rung >= len(_DEPTHS) or len(self._depths) > _MAX_PIECES:
             raise budget.refusal()
         engine, own_tilt = self._engine, self._sign * tilt
         # At least two more pieces follow the first, so a hopeless job is found out within a third of the limit.

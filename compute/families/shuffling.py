@@ -23,8 +23,9 @@ class Shuffler:
         totals = rows.sum(axis=1, keepdims=True)
         by_subject, by_cell = float(rows[:, :height].sum()) * (3 if totals.max() < 100_000 else 10), math.inf
         if height * len(sizes) < n:
-            means = (rows[:, :height] / totals)[stratum_of(layout)] * sizes[:, None]
-            by_cell = means.size * (35 if totals.max() <= _FACTORIALS else 150) + 2.5 * float(np.sqrt(means).sum())
+            shares, own = (rows[:, :height] / totals)[stratum_of(layout)], sizes[:, None]
+            deviations = np.sqrt(shares * (1 - shares) * own * (1 - own / totals[stratum_of(layout)]))
+            by_cell = shares.size * (35 if totals.max() <= _FACTORIALS else 150) + 2.5 * float(deviations.sum())
         self._shuffles = by_subject < by_cell and n <= 10**7
         self.steps = 10 + 4 * rows.size + (by_subject if self._shuffles else by_cell)
         self.steps += (rule.kind == CONCORDANCE) * height * len(sizes)

@@ -18,7 +18,7 @@ from compute.engines.shuffles import SQUARE, Rule
 from compute.families.contingency import ContingencyTest
 from compute.families.designs import Cells, Margin, first_row_sum
 from compute.families.layouts import log_nodes, log_series_steps, one_table
-from compute.families.listed import partial_sums
+from compute.families.listed import partial_sums, wide_weights
 from compute.families.meeting import UNLISTED, Limbs, all_pairs, best_cut, count_pairs, meet
 from compute.families.shuffling import Shuffler
 from compute.inference.directional import OrderedTest
@@ -49,15 +49,15 @@ class Outcomes(NamedTuple):
 class SquaresTest(OmnibusTest):
     """For at least two groups, numbered from 0, and at least two distinct scores."""
 
-    def __init__(self, groups: Ints, margin: Margin, counts: Ints, *, typed: bool) -> None:
+    def __init__(self, groups: Ints, margin: Margin, counts: Ints, *, strict: bool) -> None:
         sizes, sums = totals_by(groups, counts), totals_by(groups, margin.scores[margin.labels] * counts)
-        self._cells, self._margin, self._typed = Cells(groups, margin.labels, counts), margin, typed
+        self._cells, self._margin, self._strict = Cells(groups, margin.labels, counts), margin, strict
         ordered = sorted(zip(sizes.tolist(), sums.tolist(), strict=True))
         self._sizes, self._sums = np.array([size for size, _ in ordered]), np.array([own for _, own in ordered], object)
         self._n, self._total, self._spread = n, total, spread = int(sizes.sum()), margin.total, margin.spread
         self.value = math.fsum((n * own - size * total) ** 2 * (n - 1) / (size * n * spread) for size, own in ordered)
         self._layout, self._close = one_table(self._sizes, margin.sizes), _CLOSE * (1 + self.value)
-        self.key = ("squares", margin.sizes.tobytes(), tuple(margin.scores.tolist()), tuple(ordered), typed)
+        self.key = ("squares", margin.sizes.tobytes(), tuple(margin.scores.tolist()), tuple(ordered), strict)
         self.key_bytes = (len(margin.sizes) + 2 * len(ordered)) * (50 + int(margin.scores[-1]).bit_length() // 7)
 
     def _scales(self, unit: int) -> Floats:
@@ -79,8 +79,8 @@ class SquaresTest(OmnibusTest):
     def _simpler(self, budget: Budget) -> Ways | None:
         """With two groups the statistic is the square of a z, and with two scores it is nearly Pearson's."""
         if len(self._sizes) == 2:
-            test = first_row_sum(Scores(self._margin.scores, 1, self._typed), self._cells, budget).test
-            return OrderedTest(test, DISTANCE) if test else None
+            test = first_row_sum(Scores(self._margin.scores, 1, self._strict), self._cells, budget).test
+            return OrderedTest(test, DISTANCE, omnibus=True) if test else None
         if len(self._margin.sizes) == 2:
             groups, labels, counts = self._cells
             budget.charge(100_000 + 1_000 * len(self._sizes) + 10 * len(counts))
@@ -89,16 +89,10 @@ class SquaresTest(OmnibusTest):
 
     def enumerate(self, budget: Budget) -> Exact:
         if simpler := self._simpler(budget):
-            exact = simpler.enumerate(budget)
-            p_value, mid_p_value = exact["p_value"], exact["mid_p_value"]
-            if exact["p_less"] is not None:
-                exact["p_less"] = exact["p_greater"] = None
-                known = p_value is not None and mid_p_value is not None and exact["point_probability"] is not None
-                exact["point_probability"] = 2 * ((p_value or 0) - (mid_p_value or 0)) if known else None
-            return exact
+            return simpler.enumerate(budget)
         works = [*self._listings(), (self._meeting_steps(), self._by_meeting)]
         chosen = [work for steps, work in sorted(works, key=lambda work: work[0]) if steps < max(3 * budget.left, 1e10)]
-        beyond, tied = first_that_fits(chosen, budget).masses()
+        beyond, tied = first_that_fits([*chosen, self._by_integers], budget).masses()
         if tied < 1e12 * UNLISTED:
             raise budget.refusal()
         return enumerated(LogMasses(math.log(beyond) if beyond else -math.inf, math.log(tied)))
@@ -160,12 +154,29 @@ class SquaresTest(OmnibusTest):
 
         return self._listed(one_table(self._margin.sizes, self._sizes), costs, outcomes, budget)
 
-    def _values(self, sums: IntGrid, unit: int) -> Floats:
+    def _by_integers(self, budget: Budget) -> Outcomes:
+        """As `_by_vectors`, for a few tables with scores of any size."""
+        if len(self._sizes) > 20:
+            raise budget.refusal()
+        places = np.cumprod(np.array([1, *self._radices[:-1]], object))
+        weights = wide_weights(
+            self._layout, Costs(LINEAR, np.outer(self._margin.scores, np.append(places, 0)), self._sizes), budget
+        )
+        budget.charge(3_000 * len(weights) * len(self._sizes), 300 * len(weights) * len(self._sizes))
+        sums = np.array(list(weights), object)[:, None] // places % np.array(self._radices, object)
+        sums, counts = (
+            np.column_stack([sums, self._total - sums.sum(axis=1)]),
+            np.array(list(weights.values()), np.float64),
+        )
+        top = int(self._margin.scores[-1])
+        return Outcomes(self._values((sums / top).astype(np.float64), top), counts / counts.sum(), self._signs(sums))
+
+    def _values(self, sums: IntGrid | Grid, unit: int) -> Floats:
         return np.asarray((((sums - self._centres(unit)) * self._scales(unit)) ** 2).sum(axis=1))
 
     def _tolerance(self, unit: int, window: int) -> float:
         """How far from the observed value rounding can put a tie, if sums in this unit are off by `window`."""
-        errors = (window + 1e-15 * self._total / unit) * self._scales(unit)
+        errors = (window + 1e-15 * (self._total / unit)) * self._scales(unit)
         return self._close + 4 * math.sqrt((1 + self.value) * float(errors @ errors))
 
     def _outcomes(
@@ -192,7 +203,7 @@ class SquaresTest(OmnibusTest):
         """Each group's sum has a high part, and then each has a low part."""
         limbs, count = Limbs.of(self._margin.scores, self._n), len(self._sizes)
         cut = best_cut(self._layout)
-        if (self._typed and limbs.dropped) or math.isinf(cut.steps) or count > 20:
+        if (self._strict and limbs.dropped) or math.isinf(cut.steps) or count > 20:
             raise budget.refusal()
         parts = [np.kron(part[:, None], np.eye(count, dtype=np.int64)) for part in limbs.split(self._margin.scores)]
         return *meet(self._layout, np.hstack(parts), cut, budget), limbs
@@ -230,7 +241,9 @@ class SquaresTest(OmnibusTest):
             return self._paired(*all_pairs(left, right, part), limbs, part)
 
         works = sorted([*self._listings(), (30 * self._meeting_steps(), by_meeting)], key=lambda work: work[0])
-        values, chances, signs, _ = first_that_fits([work for steps, work in works if steps < 1e9], budget)
+        values, chances, signs, _ = first_that_fits(
+            [work for steps, work in works if steps < 1e9] + [self._by_integers], budget
+        )
         budget.charge(150 * len(values), 60 * len(values))
         return weighted_plot(values, chances, signs >= 0, sampled=False)
 
@@ -246,7 +259,7 @@ class SquaresTest(OmnibusTest):
         def draw(seed: int, count: int, part: Budget) -> Draws:
             values = shuffler.draw(seed, count, part)
             in_tail, close = values >= self.value - tolerance, np.flatnonzero(np.abs(values - self.value) <= tolerance)
-            if self._typed and len(close):
+            if self._strict and len(close):
                 sums = attempt(lambda own: shuffler.tables(seed, close, own) @ self._margin.scores, 1, part)
                 in_tail[close] = True if sums is None else self._signs(sums) >= 0
             return Draws(values, in_tail)

@@ -199,7 +199,7 @@ class TwoArms:
             raise budget.refusal()
 
         def limit(side: int, part: Budget) -> float:
-            part.charge(20_000, 32 * trial.second)
+            part.charge(20_000, 64 * trial.second)
             with Meter(part) as dials:
                 return outermost(trial, *self._observed, side, both_tails, alpha, dials)
 

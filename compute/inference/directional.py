@@ -38,7 +38,7 @@ from compute.inference.method import (
 )
 from compute.inference.ordering import BLAKER, CENTRAL, GREATER, LESS, PROBABILITY, ordering_of
 from compute.inference.plot import certain_plot, plot
-from compute.inference.tail_sums import Bounds, Position, TailSums, p_value
+from compute.inference.tail_sums import Bounds, Found, Position, TailSums, p_value
 from compute.inference.tails import draft_test
 from compute.jit import Floats, Ints
 from compute.logs import exp
@@ -53,7 +53,7 @@ _PLOT_STEPS, _POINT_STEPS = 3e8, 5e8
 
 
 # One way to enumerate under an ordering. It gives None if it cannot vouch for its digits.
-Way = Callable[[int, Budget], Exact | None]
+Way = Callable[[int, Budget], Found | None]
 
 
 class Offsets(NamedTuple):
@@ -97,8 +97,9 @@ class Directional(abc.ABC):
         """Where there is no family: the distribution from the observed value on a grid, and the grid's step."""
         raise budget.refusal()
 
-    def by_family(self, ordering: int, budget: Budget) -> Exact:
-        return exact_test(self.family(budget), ordering, budget)[0]
+    def by_family(self, ordering: int, budget: Budget) -> Found:
+        exact, test = exact_test(self.family(budget), ordering, budget)
+        return Found(exact, test.tails.tied)
 
 
 class Design(NamedTuple):
@@ -120,8 +121,10 @@ class Design(NamedTuple):
 
 
 class OrderedTest(Ways):
-    def __init__(self, test: Directional, ordering: int) -> None:
-        self._test, self._ordering = test, ordering
+    """As an `omnibus` test it gives no sides, and its point probability covers every tied value."""
+
+    def __init__(self, test: Directional, ordering: int, *, omnibus: bool = False) -> None:
+        self._test, self._ordering, self._omnibus = test, ordering, omnibus
         # The other two rules order outcomes by probabilities, which a sample does not give.
         self.can_sample = (
             test.can_sample and ordering != PROBABILITY and (ordering != BLAKER or test.position.symmetric)
@@ -131,7 +134,9 @@ class OrderedTest(Ways):
         ways, best = self._test.ways(self._ordering), None
         for way in ways:
             share, most = 1 if way is ways[-1] else FIRST_SHARE, _POINT_STEPS if best else math.inf
-            found = attempt(functools.partial(way, self._ordering), share, budget, most=most)
+            found, tied = attempt(functools.partial(way, self._ordering), share, budget, most=most) or (None, None)
+            if found and self._omnibus:
+                found |= {"p_less": None, "p_greater": None, "point_probability": tied}
             if found and found["method"] == "enumeration" and found["point_probability"] is not None:
                 return found
             best = best if best and best["method"] == "enumeration" else found or best

@@ -100,14 +100,16 @@ def p_value(sums: TailSums, position: Position, ordering: int) -> PValue:
 def _blaker(sums: TailSums, position: Position, side: int, own: Bounds) -> Bounds:
     """Searches outward from the observed value for the first opposite tail that is surely no larger than its own."""
     observed, mean, deviation, _ = position
+    if own.low == -math.inf:
+        return own.plus(own)
 
     def tail(distance: int) -> Bounds:
         return sums.at_least(-side, observed - side * distance, own.low - 28)
 
     larger, smaller, stride = 0, max(int(2 * abs(observed - mean)), 1), deviation // 16 + 1
-    while own.low > -math.inf and tail(smaller).high > own.low:
+    while tail(smaller).high > own.low:
         larger, smaller, stride = smaller, smaller + stride, 2 * stride
-    while own.low > -math.inf and smaller - larger > 1 + (deviation >> 50):
+    while smaller - larger > 1 + (deviation >> 50):
         middle = max((larger + smaller) // 2, smaller - stride)
         larger, smaller, stride = (
             (middle, smaller, stride) if tail(middle).high > own.low else (larger, middle, 2 * stride)
@@ -118,7 +120,16 @@ def _blaker(sums: TailSums, position: Position, side: int, own: Bounds) -> Bound
     return found if settled else Bounds(found.low, own.plus(own).high)
 
 
-def enumerated(sums: TailSums, position: Position, ordering: int) -> Exact | None:
+class Found(NamedTuple):
+    exact: Exact
+    tied: float | None  # The probability of the observed value, and of any that ties with it.
+
+
+def _probability(bounds: Bounds) -> float | None:
+    return math.exp(bounds.middle) if bounds.tight or bounds.high < -720 else None
+
+
+def enumerated(sums: TailSums, position: Position, ordering: int) -> Found | None:
     """None unless the p-values have tight bounds. The point probability is null unless it has too."""
     observed, (bounds, twin) = position.observed, p_value(sums, position, ordering)
     less, greater, point = sums.at_least(-1, observed), sums.at_least(1, observed), sums.at(observed)
@@ -133,5 +144,5 @@ def enumerated(sums: TailSums, position: Position, ordering: int) -> Exact | Non
     exact["p_less"], exact["p_greater"] = tails = math.exp(less.middle), math.exp(greater.middle)
     half = (math.exp(tied.low) + math.exp(tied.high)) / 4
     exact["mid_p_value"] = min(2 * (min(tails) - half), 1.0) if ordering == CENTRAL else math.exp(bounds.middle) - half
-    exact["point_probability"] = math.exp(point.middle) if point.tight or point.high < -720 else None
-    return exact
+    exact["point_probability"] = _probability(point)
+    return Found(exact, _probability(tied))

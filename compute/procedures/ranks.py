@@ -149,8 +149,11 @@ def compare_groups(scores: Scores, cells: Cells, effort: Effort, budget: Budget)
     used, groups = np.unique(cells.rows, return_inverse=True)
     margin = Margin.of(scores.numerators, cells.columns, cells.counts)
     budget.charge(5_000 * len(used))
+    n = int(cells.counts.sum())
     test = (
-        SquaresTest(groups, margin, cells.counts, typed=scores.typed) if min(len(used), len(margin.sizes)) > 1 else None
+        SquaresTest(groups, margin, cells.counts, strict=scores.strict(n))
+        if min(len(used), len(margin.sizes)) > 1
+        else None
     )
     value = test.value if test else None
     statistic: Statistic = {
@@ -159,9 +162,7 @@ def compare_groups(scores: Scores, cells: Cells, effort: Effort, budget: Budget)
         "mean": None,
         "variance": None,
     }
-    return omnibus(
-        test, int(cells.counts.sum()), statistic, [chi_square_test("urn", value, len(used) - 1)], effort, budget
-    )
+    return omnibus(test, n, statistic, [chi_square_test("urn", value, len(used) - 1)], effort, budget)
 
 
 def k_sample(data: Observations, kind: GroupScores, effort: Effort, budget: Budget) -> Result:

@@ -4,6 +4,7 @@ import itertools
 import math
 import random
 from collections import Counter
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -142,17 +143,100 @@ def test_a_large_ordinal_table_agrees_with_the_trend_engine(monkeypatch):
     assert exact == same_numbers(call("trend", table=np.transpose(table).tolist())["exact"])
 
 
+def rare_counts(table, statistic):
+    """For a table whose second column holds all but a few subjects."""
+    rows, counts = [sum(row) for row in table], Counter()
+    for columns in itertools.product(
+        *(brute.splits(sum(column), rows) for place, column in enumerate(zip(*table, strict=True)) if place != 1)
+    ):
+        other = [[own[0], n - sum(own), *own[1:]] for n, own in zip(rows, zip(*columns, strict=True), strict=True)]
+        if min(row[1] for row in other) >= 0:
+            counts[statistic(other)] += math.prod(
+                math.perm(n, n - row[1]) // math.prod(map(math.factorial, [row[0], *row[2:]]))
+                for n, row in zip(rows, other, strict=True)
+            )
+    return counts, statistic(table)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        [[0, 780_000_000_000, 2, 2], [1, 0, 3, 0]],
+        [[3, 10**9, 0], [2, 1, 2]],
+        [[2, 9 * 10**11, 0, 0], [3, 0, 2, 1], [1, 0, 3, 0]],
+    ],
+)
+def test_ranks_of_a_huge_category(table):
+    sizes = np.sum(table, axis=0).tolist()
+    ranks = [2 * sum(sizes[:place]) + size + 1 for place, size in enumerate(sizes)]
+    counts, observed = rare_counts(table, brute.jonckheere)
+    check_test(call("jonckheere", table=table), counts, observed, two_sided="distance")
+    sampled = call("jonckheere", table=table, method="monte-carlo", samples=2000, alternative="greater")["exact"][
+        "p_value_bounds"
+    ]
+    assert sampled[0] <= brute.upper_tail(counts, observed)[0] <= sampled[1]
+    p_value, tied = brute.upper_tail(
+        *rare_counts(table, lambda rows: sum(Fraction(brute.dot(ranks, row) ** 2, sum(row)) for row in rows))
+    )
+    exact = call("k-sample", table=table)["exact"]
+    assert (exact["method"], exact["p_value"], exact["point_probability"]) == (
+        "enumeration",
+        close(float(p_value)),
+        close(float(tied)),
+    )
+
+
 def test_rare_outcomes_in_huge_groups():
-    table = [[2, 1, 10**9], [0, 3, 2 * 10**9 + 1], [4, 0, 10**9 + 7]]
-    scores, rows = brute.column_scores("raw", [1, 2, 3], table), [sum(row) for row in table]
-    counts = Counter()
-    for first, second in itertools.product(brute.splits(6, rows), brute.splits(4, rows)):
-        ways = math.prod(math.comb(n, a) * math.comb(n - a, b) for n, a, b in zip(rows, first, second, strict=True))
-        counts[
-            brute.dot(scores, [a + 2 * b + 3 * (n - a - b) for n, a, b in zip(rows, first, second, strict=True)])
-        ] += ways
-    observed = brute.dot(scores, [brute.dot(scores, row) for row in table])
+    table = [[2, 10**9, 1], [0, 2 * 10**9 + 1, 3], [4, 10**9 + 7, 0]]
+    counts, observed = rare_counts(
+        table, lambda rows: brute.dot([1, 2, 3], [brute.dot([1, 2, 3], row) for row in rows])
+    )
     check_test(call("linear-by-linear", table=table), counts, observed, two_sided="distance")
+
+
+def test_van_elteren_scores_of_nearly_equal_huge_strata():
+    tables = [[[1, 10**11 + 1, 0], [1, 0, 1]], [[1, 0, 10**11 + 1], [1, 0, 0]]]
+    assert call("rank-sum", tables=tables, scores="van-elteren")["exact"]["p_value"] == close(2e-11, 1e-6)
+
+
+@pytest.mark.parametrize("sizes", [(20, 40), (9, 191)])
+def test_blakers_bounds_at_the_end_of_the_support(sizes):
+    groups, least = [list(range(sizes[0])), list(range(sizes[0], sum(sizes)))], 1 / math.comb(sum(sizes), sizes[0])
+    lower, upper = call("rank-sum", groups=groups, scores="savage", two_sided="blaker")["exact"]["p_value_bounds"]
+    assert lower <= 2 * least <= upper < 1e-10
+
+
+def test_equally_likely_sums_near_the_end_tie():
+    # 1, 1, 1 and 2 subsets of the ranks have the sums 0 to 3, and two have the sum 4.
+    exact = call("signed-rank", differences=[*range(1, 400), -3.5], two_sided="probability")["exact"]
+    assert (exact["method"], exact["p_value"]) == ("enumeration", close(2 * 7 / 2**400))
+
+
+@pytest.mark.parametrize(
+    ("route", "body", "method"),
+    [
+        ("k-sample", {"table": [[100, 100, 50], [90, 90, 70], [80, 90, 80]], "scores": "savage"}, "monte-carlo"),
+        (
+            "log-rank",
+            {"groups": [{"time": list(range(k, 702, 3)), "event": [1] * 234} for k in range(3)], "samples": 1000},
+            "monte-carlo",
+        ),
+        (
+            "k-sample",
+            {"groups": [[5.551115123125783e-17, 2.5, 1.1], [1234.5, 7.1], [3, 4]], "scores": "raw"},
+            "enumeration",
+        ),
+        ("rank-sum", {"table": [[300, 1, 0, 300], [0, 300, 300, 300]]}, "enumeration"),
+        (
+            "rank-sum",
+            {"table": [[3, 2, 10000, 0], [1000, 0, 0, 1]], "two_sided": "probability", "include_distribution": True},
+            "unavailable",
+        ),
+    ],
+)
+def test_awkward_requests_get_the_best_method_that_fits(route, body, method):
+    exact = call(route, **body)["exact"]
+    assert (exact["method"], exact["point_probability"] is not None) == (method, method == "enumeration")
 
 
 def survival(rng, n, ratio):

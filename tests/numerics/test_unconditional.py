@@ -267,8 +267,11 @@ def test_arms_past_the_limit_follow_the_method():
 
 
 def test_a_search_that_is_cut_short_gives_bounds():
-    body = {"table": [[1030, 970], [960, 1040]], "include_interval": False}
-    cut, whole = json.loads(reply_to("unconditional", body, 4e6).body)["exact"], call("unconditional", **body)["exact"]
+    body = {"table": [[103, 97], [49_000, 51_000]], "include_interval": False}
+    cut, whole = (
+        json.loads(reply_to("unconditional", body, 1.5e6).body)["exact"],
+        call("unconditional", **body)["exact"],
+    )
     assert (cut["method"], cut["p_value"]) == ("bounded", cut["p_value_bounds"][1])
     assert cut["p_value_bounds"][0] <= whole["p_value"] <= cut["p_value"]
 
