@@ -141,8 +141,9 @@ class LinearTest(Directional):
     def ways(self, ordering: int) -> list[Way]:
         if ordering == PROBABILITY:
             return [self.by_family]
+        listing = min(self._family_steps(), self._counting_steps)
         choices: list[tuple[float, Way]] = [
-            (min(self._family_steps(), self._counting_steps), self.by_family),
+            (0 if self.estimating and listing < 3e7 else listing, self.by_family),
             (self._inversion_steps(), functools.partial(by_inversion, self._inversion, self.position)),
         ]
         can_meet = not self.free and (ordering != BLAKER or self.position.symmetric)

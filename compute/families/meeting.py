@@ -30,7 +30,7 @@ class Cut(NamedTuple):
 
     @property
     def steps(self) -> float:
-        return 25 * sum(map(math.exp, self.log_tables)) + 500_000 if max(self.log_tables) < _LOG_MOST else math.inf
+        return 40 * sum(map(math.exp, self.log_tables)) + 500_000 if max(self.log_tables) < _LOG_MOST else math.inf
 
 
 def best_cut(layout: Layout, log_sums: Floats | float = math.inf) -> Cut:
@@ -119,6 +119,8 @@ def meet(layout: Layout, scores: IntGrid, cut: Cut, budget: Budget) -> tuple[Hal
     """`scores` has a row for each cell. A table's probability is the product of its two halves' chances."""
     rows, sizes, bounds = layout
     if math.isinf(cut.steps) or np.log1p(rows[:, :-1]).sum(axis=1).max() > LOG_MAX_KEY:
+        raise budget.refusal()
+    if budget.trial and cut.steps > budget.left:
         raise budget.refusal()
     budget.misses += 1
     left, keys, chances = _half(layout, scores, range(cut.column), budget)

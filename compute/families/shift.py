@@ -116,7 +116,8 @@ class Shifts:
     def _tail(self, samples: Samples, gap: Gap, interval: Interval, log_level: float, budget: Budget) -> float:
         """The one-sided p-value in this gap, or half the distance rule's, as closely as it takes to place it."""
         layout, scores, observed, mean = self._ranks(samples, gap.low, budget)
-        for accuracy in (1e-4, 1e-8, 1e-13):
+        # The fewer the gaps, the more the p-value changes from one to the next.
+        for accuracy in (1e-2 if len(layout.sizes) < 150 else 1e-4, 1e-7, 1e-13):
             sums, negligible = self._sums(layout, scores, accuracy, budget), log_level - 40
             if interval == "central":
                 bounds = sums.at_least(1, observed, negligible)
@@ -145,7 +146,7 @@ class Shifts:
             variance = (
                 int(layout.sizes.sum()) / 4 if free else math.prod(layout.rows[0].tolist()) / int(layout.sizes.sum())
             )
-            counting = counting_steps(layout, scores, free=free) < (3e5 if variance > 24 else 3e8)
+            counting = counting_steps(layout, scores, free=free) < (3e5 if variance > 21 else 3e8)
             self._known[key] = (
                 Counted(layout, scores, budget, free=free)
                 if counting

@@ -72,6 +72,7 @@ class Directional(abc.ABC):
 
     position: Position
     can_sample = True
+    estimating = False  # `tilts` will be called too, so work that it can share is cheap.
     coarsest: float = 1  # The least resolution at which `approximate` is worth calling.
 
     @abc.abstractmethod
@@ -233,7 +234,11 @@ def odds_ratios(
     return exact_estimates(tilts, odds_ratio(1.0, lambda tilt: exp(tilt / unit)), level, interval), tilts
 
 
-def add_odds_ratio(result: Result, design: Design, options: Options, budget: Budget) -> None:
+def with_odds_ratio(design: Design, name: str, options: Options, budget: Budget, per: Fraction | None = None) -> Result:
+    """`directional`, and the odds ratio for a unit of T, or of what moves by `per` with the test's integer."""
+    if design.test:
+        design.test.estimating = True
+    result, design = directional(design, name, options, budget), design._replace(unit=per or design.unit)
     level, interval, ordering = plan(options)
     found = attempt(functools.partial(odds_ratios, design, level, interval, ordering), 1, budget)
     result["null_value"] = 1.0
@@ -242,6 +247,7 @@ def add_odds_ratio(result: Result, design: Design, options: Options, budget: Bud
         leave_out(result, options, budget)
     elif tilts and result["exact"]["method"] == "enumeration":
         result["notes"] += interval_notes(result["exact"]["p_value"] or 0.0, tilts, 0.0, level, interval)
+    return result
 
 
 def _plot(test: Directional, design: Design, ordering: int, options: Options, budget: Budget) -> Plot | None:

@@ -7,7 +7,7 @@ import numpy as np
 from compute.asymptotic import z_test
 from compute.budget import Budget
 from compute.families.runs import runs_design
-from compute.inference.directional import add_odds_ratio, directional
+from compute.inference.directional import directional, with_odds_ratio
 from compute.jit import Ints
 from compute.options import Options
 from compute.results import Result
@@ -19,11 +19,10 @@ def runs(sequence: Ints, options: Options, budget: Budget, *, circular: bool) ->
     n, ones, changes = len(sequence), int(sequence.sum()), int(np.count_nonzero(np.diff(sequence)))
     count = max(changes + changes % 2, 1) if circular else changes + 1
     design = runs_design(ones, n - ones, count, circular=circular)
-    result = directional(design, "runs", options, budget)
-    if circular:
-        # Two more runs are one fewer pair of adjacent ones.
-        add_odds_ratio(result, design._replace(unit=Fraction(-1)), options, budget)
-        mean = 2 * ones * (n - ones) / n
-        variance = mean**2 / (n - 1) if design.test else 0.0
-        result["other_asymptotic"]["markov"] = z_test("markov", count - mean, variance, options.alternative)
-    return result | {"circular": circular}
+    if not circular:
+        return directional(design, "runs", options, budget) | {"circular": False}
+    # Two more runs are one fewer pair of adjacent ones.
+    result, mean = with_odds_ratio(design, "runs", options, budget, Fraction(-1)), 2 * ones * (n - ones) / n
+    variance = mean**2 / (n - 1) if design.test else 0.0
+    result["other_asymptotic"]["markov"] = z_test("markov", count - mean, variance, options.alternative)
+    return result | {"circular": True}

@@ -8,7 +8,7 @@ from compute.asymptotic import z_test
 from compute.budget import Budget
 from compute.families.designs import Cells, first_row_sum, subset_sum
 from compute.inference.analysis import exact_estimates, odds_ratio
-from compute.inference.directional import Design, add_odds_ratio, directional, leave_out, odds_ratios
+from compute.inference.directional import Design, leave_out, odds_ratios, with_odds_ratio
 from compute.inference.method import attempt
 from compute.inference.ordering import CENTRAL
 from compute.jit import Floats, Ints
@@ -33,8 +33,7 @@ def trend(tables: Ints, scores: Sequence[float] | None, options: Options, budget
         np.repeat(np.arange(strata), groups),
         budget,
     )
-    result = directional(design, "sum of the events' scores", options, budget)
-    add_odds_ratio(result, design, options, budget)
+    result = with_odds_ratio(design, "sum of the events' scores", options, budget)
     if np.count_nonzero(tables.any(axis=(1, 2))) <= 1:
         excess, variance = float(design.value - design.mean), design.variance * (1 - 1 / max(design.n, 1))
         result["other_asymptotic"]["cochran_armitage"] = z_test(
