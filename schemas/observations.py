@@ -32,6 +32,7 @@ from schemas.fields import (
     items,
     whole_number,
 )
+from schemas.frames import listing
 from schemas.options import AnyTest, OneTest
 
 Values = Annotated[list[Score], items(0, MAX_OBSERVATIONS)]
@@ -305,6 +306,5 @@ class PolychotomousRequest(AnyTest):
         check_lengths(self.covariate, "covariate", self.outcome, "outcome")
         check_scores(self.covariate, "covariate")
         if self.reference not in (None, *self.names):
-            found = ", ".join(repr(name)[:40] for name in self.names[:10]) + ", …" * (len(self.names) > 10)
-            raise fault(f"The outcome has no such category. It has {found}", "reference")
+            raise fault(f"The outcome has no such category. It has {listing(self.names)}", "reference")
         return self

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
-from compute.results import Confounding, Limits, Result, SafetyRow, SafetyTable, Screen
+from compute.results import Confounding, Glm, Limits, Logistic, Result, SafetyRow, SafetyTable, Screen
 
 # The schema of `compute.results.Extended` as it is sent.
 EXTENDED_SCHEMA = {"anyOf": [{"type": "number"}, {"type": "string", "enum": ["Infinity", "-Infinity"]}]}
@@ -33,6 +33,14 @@ class ConfoundingAnswer(Envelope, Confounding):
 
 class SafetyTableAnswer(Envelope, SafetyTable):
     """One row for each term and each arm but the control."""
+
+
+class LogisticAnswer(Envelope, Logistic):
+    """A result for each term."""
+
+
+class GlmAnswer(Envelope, Glm):
+    """The coefficients, and how well the model fits."""
 
 
 def as_json(body: object) -> bytes:

@@ -15,7 +15,16 @@ from compute.multiplicity import adjust
 from compute.options import Adjustment
 from schemas.fields import MAX_BATCH_ITEMS, Model, items
 from schemas.problems import Problem, ProblemError, from_validation, invalid_input
-from schemas.wire import Answer, ConfoundingAnswer, Envelope, SafetyTableAnswer, ScreenAnswer, as_json
+from schemas.wire import (
+    Answer,
+    ConfoundingAnswer,
+    Envelope,
+    GlmAnswer,
+    LogisticAnswer,
+    SafetyTableAnswer,
+    ScreenAnswer,
+    as_json,
+)
 from service.procedure import Procedure, check_answer_size, too_much_work
 
 # Validating one item and writing its answer.
@@ -33,7 +42,7 @@ class BatchAnswer(Envelope):
     """`adjusted_p_values` is null for a result that has no exact p-value."""
 
     adjust: Adjustment
-    results: list[Answer | ConfoundingAnswer | ScreenAnswer | SafetyTableAnswer | Failure]
+    results: list[Answer | ConfoundingAnswer | ScreenAnswer | SafetyTableAnswer | LogisticAnswer | GlmAnswer | Failure]
     adjusted_p_values: list[float | None]
 
 

@@ -8,7 +8,9 @@ from compute.procedures.association import kappa, linear_by_linear
 from compute.procedures.confounding import confounding
 from compute.procedures.contingency import contingency
 from compute.procedures.counts import binomial, matched_pairs, rates
+from compute.procedures.glm import glm
 from compute.procedures.homogeneity import homogeneity
+from compute.procedures.logistic import logistic
 from compute.procedures.ranks import jonckheere, k_sample, rank_sum, signed_rank
 from compute.procedures.runs import runs
 from compute.procedures.screening import safety_table, screen
@@ -27,6 +29,7 @@ from schemas.observations import (
     SignedRankRequest,
 )
 from schemas.omnibus import ConfoundingRequest, ContingencyRequest, HomogeneityRequest
+from schemas.regression import GlmRequest, LogisticRequest
 from schemas.screening import SafetyTableRequest, ScreenRequest
 from schemas.tables import (
     BinomialRequest,
@@ -39,9 +42,17 @@ from schemas.tables import (
     TwoByTwoRequest,
     UnconditionalRequest,
 )
-from schemas.wire import ConfoundingAnswer, SafetyTableAnswer, ScreenAnswer, rows_as_csv
+from schemas.wire import ConfoundingAnswer, GlmAnswer, LogisticAnswer, SafetyTableAnswer, ScreenAnswer, rows_as_csv
 from service.batch import batch_of
 from service.procedure import Procedure
+
+_FACTORIAL = {
+    "treatment": ["A", "B", "A", "B", "A", "B", "A", "B"],
+    "nodes": [0, 0, 1, 1, 0, 0, 1, 1],
+    "large": [0, 0, 0, 0, 1, 1, 1, 1],
+    "deaths": [4, 1, 4, 4, 3, 2, 9, 4],
+    "patients": [21, 21, 11, 20, 13, 15, 15, 12],
+}
 
 _SINGLE: list[Procedure[Any]] = [
     Procedure(
@@ -215,6 +226,37 @@ _SINGLE: list[Procedure[Any]] = [
             ],
             "reference": "none",
         },
+    ),
+    Procedure(
+        "logistic",
+        "Exact conditional logistic regression, with factors, interactions, strata and joint tests",
+        LogisticRequest,
+        lambda request, budget: logistic(
+            request.model, request.strata, request.places("terms"), request.places("joint"), request, budget
+        ),
+        {
+            "data": _FACTORIAL,
+            "outcome": "deaths",
+            "trials": "patients",
+            "covariates": ["treatment", "nodes", "large"],
+            "joint": ["nodes", "large"],
+        },
+        LogisticAnswer,
+    ),
+    Procedure(
+        "glm",
+        "A generalized linear model: gaussian, binomial, Poisson or gamma",
+        GlmRequest,
+        lambda request, budget: glm(request.parsed[0], request.parsed[1], request.conf_level, budget),
+        {
+            "data": _FACTORIAL,
+            "outcome": "deaths",
+            "trials": "patients",
+            "covariates": ["treatment", "nodes", "large"],
+            "family": "binomial",
+            "link": "probit",
+        },
+        GlmAnswer,
     ),
     Procedure(
         "screen",

@@ -1,9 +1,11 @@
 """Request bytes in, response bytes out. The event loop and the pool's children both run this."""
 
 import codecs
+import contextlib
 import logging
 import time
 import traceback
+from collections.abc import Callable
 from typing import NamedTuple
 
 from pydantic import ValidationError
@@ -23,7 +25,7 @@ logger = logging.getLogger("urnstat")
 # A parsed list or object takes some hundred bytes, however short its text. Every valid request is under these.
 _MAX_CONTAINERS = 1_010_000
 _MAX_VALUES = 3_010_000
-_MAX_FIELDS = 1_000_000
+_MAX_FIELDS = 1_500_000
 
 
 class Call(NamedTuple):
@@ -72,7 +74,7 @@ def execute(call: Call, budget: Budget) -> Reply:
 
 def _answer(call: Call, budget: Budget) -> Reply:
     procedure, body = PROCEDURES[call.procedure], call.body.removeprefix(codecs.BOM_UTF8)
-    if len(body) > _MAX_FIELDS and (
+    if len(body) > _MAX_CONTAINERS and (
         body.count(b"[") + body.count(b"{") > _MAX_CONTAINERS
         or body.count(b",") > _MAX_VALUES
         or body.count(b'":') > _MAX_FIELDS
@@ -99,9 +101,10 @@ def full_budget(settings: Settings) -> Budget:
     return Budget(settings.work_steps, settings.work_mb << 20)
 
 
-def warm_up(settings: Settings) -> None:
-    """Readies this process: compiles or loads the kernels, runs each example once, and sizes the cache."""
+def warm_up(settings: Settings, budget: Callable[[], Budget] | None = None) -> None:
+    """Readies this process: compiles or loads the kernels, runs each example that fits, and sizes the cache."""
     compile_kernels()
     for procedure in PROCEDURES.values():
-        execute(Call(procedure.name, as_json(procedure.example)), full_budget(settings))
+        with contextlib.suppress(InterruptionError):
+            execute(Call(procedure.name, as_json(procedure.example)), budget() if budget else full_budget(settings))
     cache.resize(settings.cache_bytes)

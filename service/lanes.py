@@ -19,6 +19,10 @@ _SMALL_BODY = 8 << 10
 _TRIAL_STEPS, _TRIAL_MEMORY = 3_000_000, 16 << 20
 
 
+def _trial_budget() -> Budget:
+    return Budget(_TRIAL_STEPS, _TRIAL_MEMORY, trial=True)
+
+
 class Lanes:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._pool = settings, Pool(settings)
@@ -30,7 +34,7 @@ class Lanes:
         # One child does any compiling, which leaves this process free to answer probes.
         await self._pool.add_child()
         others = (self._pool.add_child() for _ in range(self._settings.children - 1))
-        await asyncio.gather(asyncio.to_thread(warm_up, self._settings), *others)
+        await asyncio.gather(asyncio.to_thread(warm_up, self._settings, _trial_budget), *others)
         gc.freeze()
         self.ready.set()
         logger.info("Ready after %.1f s.", time.monotonic() - began)
@@ -44,7 +48,7 @@ class Lanes:
             await self.ready.wait()
         if len(call.body) <= _SMALL_BODY:
             try:
-                reply = execute(call, Budget(_TRIAL_STEPS, _TRIAL_MEMORY, trial=True))
+                reply = execute(call, _trial_budget())
             except TrialOverError:
                 pass
             else:

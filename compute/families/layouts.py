@@ -84,8 +84,13 @@ def log_series_steps(layout: Layout, log_width: float) -> float:
     rows, sizes, bounds = layout
     smaller, sizes = np.sort(rows[0])[:-1], sizes[: bounds[1]]
     nodes = float(np.log1p(np.minimum(smaller, 9 * np.sqrt(smaller))).sum())
-    splits = np.minimum(log_ways(sizes, len(smaller)), nodes)
+    splits = np.minimum(np.minimum(log_ways(sizes, len(smaller)), nodes), len(smaller) * np.log1p(9 * np.sqrt(sizes)))
     # The largest column can be what the others leave, and a node has no more sums than tables.
     length = min(log_width - math.log(len(rows)) / 2, float(splits.sum() - splits.max()) - nodes + 3)
-    columns = math.log(len(rows)) + float(np.logaddexp.reduce(splits)) + nodes + float(np.logaddexp(4, length))
+    columns = (
+        math.log(len(rows))
+        + float(np.logaddexp.reduce(splits[1:-1], initial=0.0))
+        + nodes
+        + float(np.logaddexp(4, length))
+    )
     return float(np.logaddexp(columns - 1.5, 2 * log_width - 3 if len(rows) > 1 else 0.0))

@@ -1,7 +1,5 @@
 """Families whose null distribution is at hand, as listed by partial sums or in Python's integers."""
 
-import contextlib
-import decimal
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -23,7 +21,7 @@ from compute.inference.estimates import Tilts, estimate_tilts
 from compute.inference.matching import matching_limits
 from compute.inference.tail_sums import Position
 from compute.inference.tails import Test, draft_test
-from compute.inference.ties import OutOfReachError, Tally, Weights, convolve
+from compute.inference.ties import Tally, Weights, convolve, within_reach
 from compute.jit import interpreted
 from compute.options import Interval, Level
 
@@ -47,9 +45,11 @@ class ListedFamily:
         precise: Callable[[int, int, Tally], Weights],
         *,
         complete: bool = True,
+        rounded_mean: bool = False,
+        renamed: bool = False,
     ) -> None:
         self._distribution, self._position, self._complete = distribution, position, complete
-        self._digits, self.precise_weights = digits, precise
+        self._digits, self.precise_weights, self._rounded_mean, self.renamed = digits, precise, rounded_mean, renamed
         self.size, self.null_offset = len(distribution.values), float(position.mean - position.observed)
 
     def test(self, ordering: int, budget: Budget) -> Test:
@@ -58,21 +58,30 @@ class ListedFamily:
     def mirror(self) -> int | None:
         return int(2 * self._position.mean) - self._position.observed if self._position.symmetric else None
 
-    def exact_mean(self) -> Fraction:
-        return self._position.mean
+    def exact_mean(self) -> Fraction | None:
+        return None if self._rounded_mean else self._position.mean
 
     def digits(self) -> int:
         return self._digits
 
 
-def listed_tilts(distribution: Distribution, level: Level, interval: Interval, ordering: int, budget: Budget) -> Tilts:
+def checked_tilts(tilts: Tilts, rounding: float, budget: Budget) -> Tilts:
+    """Refuses a root so steep that it turns on differences in the values that are under their rounding."""
+    if any(1e-9 < abs(tilt) * rounding < math.inf for tilt in tilts):
+        raise budget.refusal()
+    return tilts
+
+
+def listed_tilts(
+    distribution: Distribution, level: Level, interval: Interval, ordering: int, budget: Budget, rounding: float = 0.0
+) -> Tilts:
     values = distribution.values
     budget.charge(30_000 + 200 * len(values))
     tilts = estimate_tilts(distribution, level, interval == "mid-p")
-    if interval != "matching":
-        return tilts
-    limits = matching_limits(distribution, ordering, level.alpha, 1e-11 / float(values[-1] - values[0]), budget)
-    return Tilts(tilts.estimate, tilts.median_unbiased, *limits)
+    if interval == "matching":
+        limits = matching_limits(distribution, ordering, level.alpha, 1e-11 / float(values[-1] - values[0]), budget)
+        tilts = Tilts(tilts.estimate, tilts.median_unbiased, *limits)
+    return checked_tilts(tilts, rounding, budget)
 
 
 class Sums(NamedTuple):
@@ -135,17 +144,18 @@ def table_family(layout: Layout, costs: Costs, position: Position, budget: Budge
 
 def wide_weights(layout: Layout, costs: Costs, budget: Budget) -> Weights:
     """`exact_weights`, if there are few enough tables, with counts that a double's range holds."""
-    digits = count_digits(layout)
-    budget.misses += 1
-    if digits < 300 and (len(layout.rows) > 1 or log_series_steps(layout, math.inf) < 23) and len(layout.sizes) < 5000:
-        with contextlib.suppress(OutOfReachError), decimal.localcontext(prec=digits):
-            return exact_weights(layout, costs, Tally(digits, budget))
-    raise budget.refusal()
+    digits, few = count_digits(layout), len(layout.rows) > 1 or log_series_steps(layout, math.inf) < 23
+    if digits >= 300 or not few or len(layout.sizes) >= 5000:
+        raise budget.refusal()
+    return within_reach(functools.partial(exact_weights, layout, costs), digits, budget)
 
 
 def wide_family(layout: Layout, costs: Costs, position: Position, budget: Budget) -> ListedFamily:
-    """For scores of any size. Values give way to small ones in the same order, and in the same order of distance."""
-    weights, digits = wide_weights(layout, costs, budget), count_digits(layout)
+    return renamed_family(wide_weights(layout, costs, budget), position, count_digits(layout), budget)
+
+
+def renamed_family(weights: Weights, position: Position, digits: int, budget: Budget) -> ListedFamily:
+    """For values of any size, which give way to small ones in the same order, and in the same order of distance."""
     budget.charge(2_500 * len(weights), 400 * len(weights))
     top, bottom = position.mean.as_integer_ratio()
     ranks = {gap: rank for rank, gap in enumerate(sorted({0, *(abs(value * bottom - top) for value in weights)}))}
@@ -158,7 +168,9 @@ def wide_family(layout: Layout, costs: Costs, position: Position, budget: Budget
     distribution = Distribution(
         values, np.log(list(map(float, small.values()))), 0.0, int(np.searchsorted(values, observed))
     )
-    return ListedFamily(distribution, Position(observed, Fraction(0), 1, position.symmetric), digits, lambda *_: small)
+    return ListedFamily(
+        distribution, Position(observed, Fraction(0), 1, position.symmetric), digits, lambda *_: small, renamed=True
+    )
 
 
 def _splits(size: int, room: Sequence[int]) -> Iterator[Counts]:

@@ -11,7 +11,7 @@ from compute.engines.arrangements import LOG_FACTORIALS, Layout
 from compute.engines.halves import FLOOR, Half, Split, Threshold, add_column, linear_tail
 from compute.engines.nodes import LOG_MAX_KEY, key_of, nodes_at
 from compute.families.layouts import log_ways, stratum_of
-from compute.families.listed import listed_tilts
+from compute.families.listed import checked_tilts, listed_tilts
 from compute.inference.estimates import Tilts, estimate_tilts
 from compute.inference.tail_sums import Bounds, TailSums
 from compute.jit import Floats, IntGrid, Ints
@@ -189,10 +189,7 @@ class Meeting(TailSums):
                 tilts = estimate_tilts(
                     Split(*self._halves, limbs.threshold(observed), dials), level, interval == "mid-p"
                 )
-        # A root this steep turns on differences that the high parts have rounded.
-        if any(1e-9 < abs(tilt) * limbs.window < math.inf for tilt in tilts):
-            raise budget.refusal()
-        return tilts, 1 << (limbs.shift + limbs.dropped)
+        return checked_tilts(tilts, limbs.window, budget), 1 << (limbs.shift + limbs.dropped)
 
     def distribution(self, observed: int) -> tuple[Distribution, int]:
         """On a grid of 60 bits, with each value on its true side of the observed one; and the grid's step."""

@@ -58,6 +58,8 @@ class _Cached(NamedTuple):
 class PiecewiseFamily:
     """The engine's value times `sign` is this family's."""
 
+    renamed = False
+
     def __init__(
         self, engine: Engine, sign: int, observed: int, null_tilt: float, null_offset: float, null_variance: float
     ) -> None:
@@ -79,8 +81,7 @@ class PiecewiseFamily:
 
     def tilts(self, level: Level, interval: Interval, ordering: int, budget: Budget) -> Tilts:
         (low, high), observed = self._support, self._observed
-        if not self._pieces:
-            self._add(0.0, budget)
+        self.null_piece(budget)
         while not self._engine.whole and self._distance(self._nearest(observed, 0), observed) > 4:
             self._cover(observed, 0, budget)
         while True:
@@ -105,9 +106,13 @@ class PiecewiseFamily:
                     continue
             return Tilts(*(tilt + self.null_tilt for tilt in tilts))
 
-    def _mosaic(self, budget: Budget, *, local: bool) -> Mosaic:
+    def null_piece(self, budget: Budget) -> Piece:
         if not self._pieces:
             self._add(0.0, budget)
+        return self._pieces[0.0]
+
+    def _mosaic(self, budget: Budget, *, local: bool) -> Mosaic:
+        self.null_piece(budget)
         return Mosaic(list(self._pieces.values()), self._observed, self._support, budget, local=local)
 
     def _weak_tail(self, mosaic: Mosaic, test: Test, ordering: int) -> tuple[int, int] | None:

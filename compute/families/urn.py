@@ -53,6 +53,8 @@ class UrnFamily:
     The tilt is the log of the odds ratio, or of the odds. Values are measured from the observed one.
     """
 
+    renamed = False
+
     def __init__(self, cells: tuple[int, ...], null_odds: Fraction = ONE) -> None:
         self._cells, self._odds = cells, null_odds
         up, down = null_odds.as_integer_ratio()

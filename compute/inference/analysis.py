@@ -31,6 +31,7 @@ class Testable(Exactly, Protocol):
     """The null distribution of T for one set of margins, with the observed value. T is on the family's own integers."""
 
     size: int  # Over 1 if more than one value is possible.
+    renamed: bool  # Its values keep only the order of T, and so cannot be plotted.
 
     def test(self, ordering: int, budget: Budget) -> Test:
         """The draft test of the null tilt."""
@@ -180,6 +181,8 @@ def family_plot(
     family: Testable, ordering: int, value_of: Callable[[Floats], Floats], budget: Budget, test: Test | None = None
 ) -> Plot:
     """`value_of` gives T from steps past the observed value. `test` is this ordering's, if it is at hand."""
+    if family.renamed:
+        raise budget.refusal()
     if test is None or ordering == CENTRAL:
         # The central p-value needs one tail, and its plot both. Blaker's rule orders outcomes alike.
         test = exact_test(family, BLAKER if ordering == CENTRAL else ordering, budget)[1]

@@ -58,6 +58,14 @@ class Tally:
         self._budget.charge(operations * _STEPS_PER_OPERATION)
 
 
+def within_reach(weigh: Callable[[Tally], Weights], digits: int, budget: Budget) -> Weights:
+    """Whole-number weights of up to so many digits, or else the budget's refusal."""
+    budget.misses += 1
+    with contextlib.suppress(OutOfReachError), decimal.localcontext(prec=digits):
+        return weigh(Tally(digits, budget))
+    raise budget.refusal()
+
+
 class Exactly(Protocol):
     """What is known of a null distribution without rounding."""
 

@@ -1,0 +1,1 @@
+"""Model matrices, and large-sample fits on them."""

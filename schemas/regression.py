@@ -1,0 +1,189 @@
+"""Requests for models on columns of data."""
+
+import functools
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import BeforeValidator, WithJsonSchema, model_validator
+
+from compute.jit import Floats, Ints
+from compute.options import GlmFamily, Link, TwoSided
+from compute.regression.glm import CANONICAL_LINKS, PROBABILITY_LINKS, Response
+from compute.regression.model import Column, Model, Term, count_terms, terms_of
+from compute.results import Note
+from schemas.fields import MAX_SUBJECTS, Name, check_subjects, fault, items
+from schemas.frames import Data, Frame, Missing, Place, listing
+from schemas.options import Confidence, OneTest
+
+MAX_TERMS = 200
+_MAX_LEVEL_LENGTH = 500
+_NAMES = {"type": "array", "items": {"type": "string"}, "minItems": 1, "maxItems": 3}
+
+
+def _listed(covariate: Any) -> Any:
+    if not isinstance(covariate, str | list):
+        raise fault("Input should be a column's name, or a list of names for their interaction")
+    return [covariate] if isinstance(covariate, str) else covariate
+
+
+Covariate = Annotated[
+    list[Name], items(1, 3), BeforeValidator(_listed), WithJsonSchema({"anyOf": [{"type": "string"}, _NAMES]})
+]
+
+
+class _Regression(Confidence):
+    data: Data
+    """An object of equal-length columns, or a list of row objects. A text column is a factor."""
+    outcome: Name
+    trials: Name | None = None
+    """A column of group sizes, of which the outcome is then a count."""
+    covariates: Annotated[list[Covariate], items(0, MAX_TERMS)]
+    """Names of columns. A list of two or three names is their interaction. There is always an intercept."""
+    reference: dict[Name, Name] | None = None
+    """A factor's reference level. By default, the first in sorted order."""
+    missing: Missing = "error"
+    """What to do with a row that has null in a used column."""
+
+    def _read(self, other: str, *, binary: bool) -> tuple[Frame, Model]:
+        """`other` is one more field that may name a column."""
+        used: dict[str, Place] = {self.outcome: ("outcome",)}
+        named: list[tuple[str | None, Place]] = [(self.trials, ("trials",)), (getattr(self, other), (other,))]
+        for name, place in named + [
+            (name, ("covariates", index)) for index, names in enumerate(self.covariates) for name in names
+        ]:
+            if name == self.outcome and place != ("trials",):
+                raise fault("This column is the outcome", *place)
+            if name is not None:
+                used.setdefault(name, place)
+        frame, notes = Frame(self.data, used, self.missing), list[Note]()
+        if frame.dropped:
+            notes.append({"code": "rows-dropped", "message": f"Rows left out for a missing value: {frame.dropped:,}."})
+        outcome, trials = self._counts(frame) if binary else (frame.numbers(self.outcome), None)
+        columns = {name: frame.column(name) for names in self.covariates for name in names}
+        columns |= {
+            name: self._referenced(columns.get(name), name, level) for name, level in (self.reference or {}).items()
+        }
+        notes += [
+            {"code": "one-level", "message": f'The factor "{name}" has one level, and so no term.'}
+            for name, column in columns.items()
+            if not count_terms([column])
+        ]
+        terms, seen = list[Term](), set()
+        for index, names in enumerate(self.covariates):
+            own = [columns[name] for name in names]
+            if (key := tuple(sorted(names))) in seen:
+                raise fault("This covariate is listed twice", "covariates", index)
+            if len(terms) + count_terms(own) > MAX_TERMS:
+                advice = "A text column has a term for each level, so numbers should not be sent as text"
+                raise fault(f"This makes more than {MAX_TERMS} terms. {advice}", "covariates", index)
+            if any(len(level) > _MAX_LEVEL_LENGTH for column in own for level in column.levels or ()):
+                raise fault(
+                    f"A factor's levels should have at most {_MAX_LEVEL_LENGTH} characters", "covariates", index
+                )
+            seen.add(key)
+            terms += terms_of(own)
+        return frame, Model(terms, outcome, np.ones_like(outcome) if trials is None else trials, notes)
+
+    def _counts(self, frame: Frame) -> tuple[Floats, Floats | None]:
+        """Rows of no trials say nothing, and go."""
+        outcome = frame.numbers(self.outcome)
+        if self.trials is None:
+            frame.refuse(self.outcome, (outcome != 0) & (outcome != 1), "Without trials, the outcome should be 0 or 1")
+            return outcome, None
+        trials = frame.numbers(self.trials)
+        frame.refuse(
+            self.trials,
+            (trials < 0) | (trials % 1 != 0) | (trials > MAX_SUBJECTS),
+            "Trials should be a whole number from 0 to 10¹²",
+        )
+        frame.refuse(
+            self.outcome,
+            (outcome < 0) | (outcome % 1 != 0) | (outcome > trials),
+            "The outcome should be a whole number from 0 to its trials",
+        )
+        check_subjects(int(trials.sum()), "trials")
+        if not trials.any():
+            raise fault("Every row has 0 trials", "trials")
+        if not trials.all():
+            frame.keep(trials > 0)
+        return outcome[trials > 0], trials[trials > 0]
+
+    @staticmethod
+    def _referenced(column: Column | None, name: str, level: str) -> Column:
+        if column is None or column.levels is None:
+            raise fault("Only a covariate that holds text has a reference level", "reference", name)
+        if level not in column.levels:
+            raise fault(f"This column has no such level. It has {listing(column.levels)}", "reference", name)
+        return column._replace(reference=column.levels.index(level))
+
+
+class LogisticRequest(OneTest, _Regression):
+    stratum: Name | None = None
+    """A column of strata or matched sets, whose totals are conditioned on."""
+    terms: Annotated[list[str], items(0, MAX_TERMS)] | None = None
+    """The terms to test and estimate, by name. By default, all."""
+    joint: Annotated[list[str], items(1, MAX_TERMS)] | None = None
+    """Terms to test together."""
+    two_sided: TwoSided = "central"
+
+    @functools.cached_property
+    def _parsed(self) -> tuple[Frame, Model]:
+        return self._read("stratum", binary=True)
+
+    @property
+    def model(self) -> Model:
+        return self._parsed[1]
+
+    @functools.cached_property
+    def strata(self) -> Ints | None:
+        return None if self.stratum is None else self._parsed[0].labels(self.stratum)
+
+    def places(self, field: str) -> list[int] | None:
+        """Of the terms that this field names, in the model's order."""
+        names, wanted = [term.name for term in self.model.terms], getattr(self, field)
+        for index, name in enumerate(wanted or ()):
+            if name not in names:
+                raise fault(f"The model has no such term. It has {listing(names)}", field, index)
+            if names.count(name) > 1:
+                raise fault("Two of the model's terms have this name. Rename the column that has it", field, index)
+        return None if wanted is None else [place for place, name in enumerate(names) if name in wanted]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.model.terms:
+            raise fault("The model has no term to test", "covariates")
+        _ = self.strata, self.places("terms"), self.places("joint")
+        return self
+
+
+class GlmRequest(_Regression):
+    family: GlmFamily = "gaussian"
+    link: Link | None = None
+    """By default, the family's canonical link."""
+    offset: Name | None = None
+    """A column that is added to the linear predictor."""
+
+    @functools.cached_property
+    def parsed(self) -> tuple[Model, Response]:
+        family, link = self.family, self.link or CANONICAL_LINKS[self.family]
+        if family != "binomial" and link in PROBABILITY_LINKS:
+            raise fault(f"The {link} link is for the binomial family", "link")
+        if family != "binomial" and self.trials is not None:
+            raise fault("Only the binomial family has trials. For exposure, give its log as an offset", "trials")
+        frame, model = self._read("offset", binary=family == "binomial")
+        outcome = model.outcome
+        if family == "poisson":
+            frame.refuse(
+                self.outcome,
+                (outcome < 0) | (outcome % 1 != 0) | (outcome > MAX_SUBJECTS),
+                "A Poisson outcome should be a whole number from 0 to 10¹²",
+            )
+        if family == "gamma":
+            frame.refuse(self.outcome, outcome <= 0, "A gamma outcome should be above 0")
+        offset = np.zeros_like(outcome) if self.offset is None else frame.numbers(self.offset)
+        return model, Response(family, link, outcome, model.trials, offset)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        _ = self.parsed
+        return self
