@@ -32,6 +32,8 @@ def post(connection, procedure, body):
 def p_values(answer):
     if "exact" in answer:
         return [answer["exact"]["p_value"]]
+    if "coefficients" in answer:
+        return [answer["coefficients"][1]["p_value"]]
     if "results" in answer:
         return [p for result in answer["results"] for p in p_values(result)]
     return [row["p_value"] for row in answer["rows"]] if "rows" in answer else answer["p_value"]
@@ -76,7 +78,8 @@ def measure(workload, seed, address):
     fastest = min(timings, key=lambda peer: timings[peer].milliseconds, default=None)
     target = workload.target(timings[fastest].milliseconds if fastest else math.inf)
     met = (compute if workload.compute_only else trip) <= target
-    methods = Counter(answer["exact"]["method"] for answer in answers if "exact" in answer)
+    answers = [result for answer in answers for result in answer.get("terms", [answer]) if "exact" in result]
+    methods = Counter(answer["exact"]["method"] for answer in answers)
     fallbacks = "".join(
         f" ({count} of {len(answers)} {method}{widest(answers, method)})"
         for method, count in methods.items()

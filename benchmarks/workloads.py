@@ -156,6 +156,41 @@ def two_arms(size, **options):
     return draw
 
 
+def regression(n, count, *, binary=True, **options):
+    """Each covariate has an odds ratio of about 1.5."""
+
+    def draw(rng):
+        columns = rng.integers(0, 2, (count, n)) if binary else rng.normal(0.5, 0.5, (count, n)).round(4)
+        outcome = rng.logistic(size=n) < 0.4 * (columns - 0.5).sum(axis=0) - 0.3
+        data = {f"x{place}": column.tolist() for place, column in enumerate(columns)}
+        return {"data": data | {"y": outcome.astype(int).tolist()}, "outcome": "y", "covariates": list(data), **options}
+
+    return draw
+
+
+def matched_sets(count, size):
+    """One case in each, with an exposure to test and an age in years."""
+
+    def draw(rng):
+        case = np.arange(count * size) % size == 0
+        data = {
+            "set": np.repeat(range(count), size),
+            "case": case,
+            "exposed": rng.random(len(case)) < 0.3 + 0.1 * case,
+            "age": rng.integers(30, 80, len(case)),
+        }
+        data = {name: column.astype(int).tolist() for name, column in data.items()}
+        return {
+            "data": data,
+            "outcome": "case",
+            "covariates": ["exposed", "age"],
+            "stratum": "set",
+            "terms": ["exposed"],
+        }
+
+    return draw
+
+
 def direct(_):
     """The contract's limit on any request."""
     return 10_000
@@ -263,6 +298,21 @@ WORKLOADS = [
         (),
         1,
         lambda _: 500,
+    ),
+    Workload("logistic", "three binary covariates, n = 300", regression(300, 3), (), 12, lambda _: 100),
+    Workload("logistic", "four binary covariates, n = 300", regression(300, 4), (), 6, lambda _: 1000),
+    Workload("logistic", "five binary covariates, n = 200", regression(200, 5), (), 6, lambda _: 5000),
+    Workload("logistic", "three binary covariates, n = 3,000", regression(3000, 3), (), 3, direct),
+    Workload("logistic", "200 matched pairs, with age", matched_sets(200, 2), (), 6, lambda _: 1000),
+    Workload("logistic", "200 matched sets of five, with age", matched_sets(200, 5), (), 6, lambda _: 1000),
+    Workload("glm", "200 rows, 3 covariates", regression(200, 3, binary=False, family="binomial"), ("R",)),
+    Workload(
+        "glm",
+        "100,000 rows, 10 covariates",
+        regression(100_000, 10, binary=False, family="binomial"),
+        ("R",),
+        3,
+        lambda _: 2000,
     ),
     Workload("screen", "1,000 tables", screen(1000), C),
     Workload("screen", "100,000 tables, arms of 5 to 30", screen(100_000, 5, 30), C, 4, lambda peer: peer, True),

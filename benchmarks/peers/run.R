@@ -49,6 +49,10 @@ peers <- list(
     counts <- body$table
     uncondExact2x2(counts[2, 1], sum(counts[2, ]), counts[1, 1], sum(counts[1, ]), method = "score", conf.int = TRUE)$p.value
   },
+  "R glm" = function(body) {
+    data <- as.data.frame(body$data)
+    function() coef(summary(glm(y ~ ., body$family, data, control = list(epsilon = 1e-14))))[2, 4]
+  },
   "coin trend" = function(body) {
     data <- subjects(body$table)
     data$score <- as.integer(data$Var1)

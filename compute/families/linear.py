@@ -152,7 +152,9 @@ class LinearTest(Directional):
         if can_meet and not small:
             choices.append((self._cut.steps, self._by_meeting))
         ways = [way for steps, way in sorted(choices, key=lambda choice: choice[0]) if steps < _HOPELESS]
-        return ways + [self._by_meeting] * (can_meet and small) + [self.by_family] * (not self._narrow)
+        # Scores far apart make a family seem costly, which it is not if there are few tables.
+        last = listing >= _HOPELESS and (not self._narrow or sum(self._cut.log_tables) < 25)
+        return ways + [self._by_meeting] * (can_meet and small) + [self.by_family] * last
 
     def _inversion(self, budget: Budget, accuracy: float) -> TailSums:
         return Inversion(self.layout, self.scores, budget, accuracy, free=self.free, points=True)

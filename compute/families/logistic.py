@@ -32,6 +32,8 @@ from compute.scores import Scores, Wholes
 # With more strata, the chance of all their totals would underflow.
 _MAX_FITTED_STRATA = 500
 _MAX_PATTERNS = 20_000
+# With fewer outcomes than e to this, all are counted.
+_LOG_COUNTED = LOG_WHOLE
 
 
 class _Fitted:
@@ -174,10 +176,15 @@ def _reduced(patterns: Patterns, columns: Sequence[int]) -> tuple[Wholes, list[i
 
 
 def _nuisance(patterns: Patterns, targets: Sequence[int], budget: Budget) -> Wholes:
+    others = [column for column in range(patterns.covariates.shape[1]) if column not in targets]
+    # So many patterns can only be strata of a few groups each.
+    most = patterns.strata[-1] + 1 + len(others)
+    if len(patterns.sizes) > _MAX_PATTERNS and any(
+        len(set(patterns.covariates[:_MAX_PATTERNS, column])) > most for column in others
+    ):
+        raise budget.refusal()
     budget.charge(100_000 + 700 * patterns.covariates.size, 150 * patterns.covariates.size)
-    values, steps = _reduced(
-        patterns, [column for column in range(patterns.covariates.shape[1]) if column not in targets]
-    )
+    values, steps = _reduced(patterns, others)
     return values[:, np.flatnonzero(steps)]
 
 
@@ -249,7 +256,7 @@ def term_design(patterns: Patterns, term: int, budget: Budget) -> Design:
     outcomes = _outcomes(patterns, nuisance, target, budget)[0]
     if not _narrow(outcomes):
         test, variance = _wide_term(_wide(outcomes, budget), _digits(outcomes), budget)
-    elif outcomes.log_arrangements < LOG_WHOLE:
+    elif outcomes.log_arrangements < _LOG_COUNTED:
         test, variance = _whole_term(outcomes, budget)
     else:
         engine = _Fitted(outcomes, budget)
@@ -325,7 +332,7 @@ def joint_scores(patterns: Patterns, terms: Sequence[int], budget: Budget) -> Jo
         values, chances = np.array(list(weights), object), np.array(list(weights.values()), np.float64)
     else:
         values, chances = (
-            _counted(outcomes, budget) if outcomes.log_arrangements < LOG_WHOLE else _likely(outcomes, budget)
+            _counted(outcomes, budget) if outcomes.log_arrangements < _LOG_COUNTED else _likely(outcomes, budget)
         )
     budget.charge(
         200_000 + len(values) * len(radices) * (60 if values.dtype != object else 1_000),

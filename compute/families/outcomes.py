@@ -8,11 +8,12 @@ from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from compute.budget import afford, overdrawn
 from compute.engines.convolution import Series, empty_series
-from compute.engines.patterns import PRIME, Level, Pattern, Reach, add_pattern, join
+from compute.engines.patterns import COARSE, KEY, LOW, PRIME, Level, Pattern, Reach, add_pattern, join
 from compute.inference.ties import Tally, Weights
 from compute.jit import Floats, Grid, Ints
 from compute.scores import Wholes, ascending
@@ -98,12 +99,16 @@ class Outcomes:
             directions += [axis - value * directions[0] for value in values[:: len(values) // 6 + 1]]
         return np.array(directions)
 
-    def _reaches(self, directions: Grid, order: slice) -> tuple[Grid, Grid]:
-        """For each pattern in this order: bounds on each direction of the sums up to it, that the rest can undo."""
+    def _reaches(self, directions: Grid, order: slice) -> tuple[Grid, Grid, NDArray[np.bool_]]:
+        """For each pattern in this order: bounds on each direction of the sums up to it, that the rest can undo.
+
+        Also which of the bounds are new, and tighter than what the patterns so far can reach.
+        """
         strata, sizes, events = self.strata[order], self.sizes[order], self.events[order]
         values, starts = self.covariates[order] @ directions.T, np.flatnonzero(np.diff(strata, prepend=-1))
         own, ends, bounds = np.cumsum(np.diff(strata, prepend=-1) != 0) - 1, np.append(starts[1:], len(strata)), []
         tolerance = 1e-11 * (sizes @ np.abs(values)) + 1e-9
+        reached = []
         for signed in (values, -values):
             # The most that the rest of a stratum can add, and that a whole stratum can with its total kept.
             rest = np.maximum(signed * (sizes - events)[:, None], -signed * events[:, None]).cumsum(axis=0)
@@ -113,7 +118,9 @@ class Outcomes:
             taken = np.clip(self.drawn[strata, None] - before, 0, sizes[ranked]) - events[ranked]
             whole = np.add.reduceat(taken * np.take_along_axis(signed, ranked, axis=0), starts).cumsum(axis=0)
             bounds.append(rest[ends[own] - 1] - rest + whole[-1] - whole[own] + tolerance)
-        return np.ascontiguousarray(-bounds[0]), np.ascontiguousarray(bounds[1])
+            reached.append(rest)
+        fresh = (values != 0) | np.isin(np.arange(len(strata)), starts)[:, None]
+        return -bounds[0], bounds[1], fresh & ((reached[1] > bounds[0]) | (reached[0] > bounds[1]))
 
     def _keys(self) -> list[int]:
         """What one more event in each pattern adds to a key."""
@@ -129,14 +136,16 @@ class Outcomes:
         count, width = self.covariates.shape
         if not afford(dials, math.inf if self.hopeless else 500_000 + count * (40_000 + 300 * width**2), 0.0):
             return empty_series(), 0.0
-        directions, keys, zero = self._directions(), self._keys(), np.zeros(1, np.int64)
+        directions, keys = self._directions(), self._keys()
         levels, lost, held = list[Level](), 0.0, 80.0 * count * len(directions)
         for order, places in (
             (slice(None), range(self._cut)),
             (slice(None, None, -1), range(count - 1, self._cut - 1, -1)),
         ):
-            level = Level(zero, zero, np.zeros((1, width)), zero, np.arange(2), np.ones(1))
-            for done, (place, lows, highs) in enumerate(zip(places, *self._reaches(directions, order), strict=False)):
+            level = Level(np.zeros((1, 4), np.int64), np.zeros((width, 1)), np.arange(2), np.ones(1))
+            for done, (place, lows, highs, binding) in enumerate(
+                zip(places, *self._reaches(directions, order), strict=False)
+            ):
                 first, weights = weigh(place)
                 if not afford(dials, 200.0 * len(weights), 0.0):
                     return empty_series(), 0.0
@@ -144,7 +153,9 @@ class Outcomes:
                 fine = int(self._fine[place])
                 pattern = Pattern(first, weights, moves, self.covariates[place], int(self.target[place]) - fine, fine)
                 later = 0.25 * (len(places) - done) * (1 if levels else 2)
-                level, dropped = add_pattern(level, pattern, Reach(directions, lows, highs), floor, later, held, dials)
+                level, dropped = add_pattern(
+                    level, pattern, Reach(directions[binding], lows[binding], highs[binding]), floor, later, held, dials
+                )
                 lost += dropped
             levels.append(level)
             held += 1.5 * sum(part.nbytes for part in level)
@@ -187,15 +198,15 @@ class Outcomes:
 
 
 def _joined(left: Level, right: Level, held: float, dials: Floats) -> Series:
-    if not afford(dials, 50_000 + 100.0 * (len(left.keys) + len(right.keys)), held):
+    if not afford(dials, 50_000 + 100.0 * (len(left.states) + len(right.states)), held):
         return empty_series()
-    order, wanted = np.argsort(right.keys, kind="stable"), -left.keys % PRIME
-    firsts, stops = (np.searchsorted(right.keys[order], wanted, side) for side in ("left", "right"))
+    order, wanted = np.argsort(right.states[:, KEY], kind="stable"), -left.states[:, KEY] % PRIME
+    firsts, stops = (np.searchsorted(right.states[order, KEY], wanted, side) for side in ("left", "right"))
     joined = join(left, right, order, firsts, stops, held, dials)
     if overdrawn(dials) or not afford(dials, 50.0 * len(joined.weights), held + 56.0 * len(joined.weights)):
         return empty_series()
     values = np.arange(len(joined.weights)) + np.repeat(
-        joined.coarse + joined.lows - joined.starts[:-1], np.diff(joined.starts)
+        joined.states[:, COARSE] + joined.states[:, LOW] - joined.starts[:-1], np.diff(joined.starts)
     )
     order = np.flatnonzero(joined.weights)
     order = order[np.argsort(values[order])]

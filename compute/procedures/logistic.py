@@ -31,8 +31,8 @@ from compute.scores import totals_by
 
 T = TypeVar("T")
 
-# The share of a term's work limit for its distribution, which leaves the rest for its interval.
-_SHARE = 0.8
+# The share of a term's work limit for its distribution. The last term can take the request so far past its own limit.
+_SHARE = 0.6
 # Two values of the joint statistic tie if they agree to this share. They are right to about 1e-13.
 _TIED = 1e-11
 _NO_FIT: Note = {
@@ -65,7 +65,8 @@ def logistic(
     labels = np.zeros(len(model.outcome), np.int64) if strata is None else strata
     rows, sizes, events = _grouped(model, labels)
     drawn, n = totals_by(labels[rows], events), int(sizes.sum())
-    used = np.flatnonzero(((drawn > 0) & (drawn < totals_by(labels[rows], sizes)))[labels[rows]])
+    varied = (drawn > 0) & (drawn < totals_by(labels[rows], sizes)) & (np.bincount(labels[rows]) > 1)
+    used = np.flatnonzero(varied[labels[rows]])
     numbers = np.unique(labels[rows[used]], return_inverse=True)[1]
     if strata is None:
         response = Response(
@@ -157,7 +158,7 @@ def _advise(result: Result, terms: Sequence[Term], tested: Sequence[int], rows: 
 
 
 def _joint(patterns: Patterns, terms: Sequence[int], fit: Fit, n: int, options: Options, budget: Budget) -> Result:
-    found = attempt(functools.partial(joint_scores, patterns, terms), 0.9, budget)
+    found = attempt(functools.partial(joint_scores, patterns, terms), _SHARE, budget)
     coefficients, covariance = fit.coefficients[terms], fit.covariance[np.ix_(terms, terms)]
     wald = None
     if np.isfinite(coefficients).all():

@@ -10,6 +10,7 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from compute.budget import Budget
 from compute.jit import Floats, Grid, Ints
@@ -88,12 +89,27 @@ class _Likelihood:
             return None
         # With the canonical link the two kinds of information are one.
         observed = not expected and link != CANONICAL_LINKS[family]
-        deviance, gradient = self.deviance(means), self._model.score(coefficients, scale=1.0)
-        information = -self._model.hessian(coefficients, scale=1.0, observed=observed)
+        # statsmodels keeps a mean away from the end of its range, and so gives weight to a row that should have none.
+        live = ~self.perfect(means, 1e-15)
+        weights = self._model.hessian_factor(coefficients, scale=1.0, observed=observed) * live
+        deviance, gradient = (
+            self.deviance(means),
+            self._model.score_factor(coefficients, scale=1.0) * live @ self._columns,
+        )
+        information, root = self._columns.T * weights @ self._columns, None
         if not math.isfinite(deviance + gradient.sum() + information.sum()):
             return None
+        if weights.min() >= 0 and not np.linalg.cond(information) < 1e8:
+            self._budget.charge(count * width * (10 + width))
+            root = np.asarray(np.linalg.qr(self._columns * np.sqrt(weights)[:, None], mode="r"))
         scale = max(deviance / count, self._least_scale) if self._response.has_dispersion else 1.0
-        return Point(coefficients, -deviance / 2, gradient, information, scale)
+        return Point(coefficients, -deviance / 2, gradient, information, scale, root)
+
+    def perfect(self, means: Floats, tolerance: float) -> NDArray[np.bool_]:
+        """The rows with a count at an end of its range, which these means all but reach."""
+        at_ends = (self.observed == 0) | ((self.observed == 1) & (self._response.family == "binomial"))
+        near = self._response.trials * np.abs(self.observed - means) < tolerance
+        return np.asarray(at_ends & near & (not self._response.has_dispersion))
 
     def start(self) -> Point | None:
         """The best of least squares on the linked outcomes, and of constant predictors."""
@@ -128,18 +144,21 @@ def fit_glm(matrix: Grid, response: Response, budget: Budget) -> GlmFit:
 
 
 def _fit(matrix: Grid, columns: Ints, basis: Basis, response: Response, fit: Fit, budget: Budget) -> GlmFit:
-    likelihood = _Likelihood(response, basis.orthonormal, budget)
-    if (start := likelihood.start()) is None:
+    likelihood, point, converged = _climb(response, basis, budget)
+    if point is None:
         return GlmFit(fit, "range")
-    point, converged = maximise(likelihood.evaluate, start)
-    means, observed = likelihood.means(point.coefficients), likelihood.observed
-    at_ends = (observed == 0) | ((observed == 1) & (response.family == "binomial"))
-    perfect = at_ends & (response.trials * np.abs(observed - means) < 1e-9) & (not response.has_dispersion)
+    means = likelihood.means(point.coefficients)
+    perfect = likelihood.perfect(means, 1e-9)
     # Other links reach an end of the range at a finite predictor, where the likelihood need not be flat.
-    if response.link not in PROBABILITY_LINKS and (perfect & ((observed == 1) | (response.link == "identity"))).any():
+    finite_ends = (likelihood.observed == 1) | (response.link == "identity")
+    if response.link not in PROBABILITY_LINKS and (perfect & finite_ends).any():
         return GlmFit(fit, "range")
-    if not converged:
-        return GlmFit(fit, "convergence")
+    if response.link == "inverse" and not response.has_dispersion and not response.outcome.all():
+        # Means fall too slowly under this link to show separation, and the same rows are separated under the log.
+        other, reached, _ = _climb(
+            response._replace(family="poisson", link="log", trials=np.ones(len(means))), basis, budget
+        )
+        perfect = other.perfect(other.means(reached.coefficients), 1e-9) if reached else perfect
     if perfect.any():
         rows, kept = np.flatnonzero(~perfect), columns[basis.kept]
         if not len(rows):
@@ -150,14 +169,17 @@ def _fit(matrix: Grid, columns: Ints, basis: Basis, response: Response, fit: Fit
         if not rest.determined.all():
             fit.separated[kept[~rest.determined]] = True
             return _fit(matrix[rows], kept, rest, response.rows(rows), fit, budget)
+    # Where a mean is running off to 0, the likelihood is flat but each step still changes that mean.
+    drift = np.abs(likelihood.means(point.coefficients + point.step()) / means - 1)[~perfect]
     final = likelihood.evaluate(point.coefficients, expected=True)
-    # A mean that has run off to 0 leaves the likelihood flat, with no maximum.
-    if final is None or (response.has_dispersion and np.linalg.cond(final.information) > 1e13):
+    if final is None or not converged or (response.link != "identity" and not drift.max() < 1e-3):
         return GlmFit(fit, "convergence")
-    fit.fill(
-        columns,
-        basis,
-        point.coefficients,
-        np.asarray(np.linalg.pinv(final.information, 1e-300, hermitian=True), np.float64),
-    )
+    fit.fill(columns, basis, point.coefficients, final.whitener() @ final.whitener().T)
     return likelihood.summary(fit, means)
+
+
+def _climb(response: Response, basis: Basis, budget: Budget) -> tuple[_Likelihood, Point | None, bool]:
+    """With no point if none could be found at which the means are in range."""
+    likelihood = _Likelihood(response, basis.orthonormal, budget)
+    start = likelihood.start()
+    return (likelihood, *maximise(likelihood.evaluate, start)) if start else (likelihood, None, False)

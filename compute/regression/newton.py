@@ -21,12 +21,20 @@ class Point(NamedTuple):
     gradient: Floats
     information: Grid
     scale: float = 1.0  # The dispersion, which is the unit of the value.
+    root: Grid | None = None  # Rᵀ R is the information, to twice the digits, where that is nearly singular.
+
+    def whitener(self) -> Grid:
+        """W Wᵀ is the inverse of the information. Where the surface curves the wrong way, its sign is changed."""
+        sizes = np.sqrt(np.abs(np.diag(self.information))) + 1e-150
+        if self.root is None:
+            values, vectors = np.linalg.eigh(self.information / np.outer(sizes, sizes))
+            return np.asarray(vectors / np.sqrt(np.maximum(np.abs(values), 1e-15)) / sizes[:, None])
+        _, values, vectors = np.linalg.svd(self.root / sizes)
+        return np.asarray(vectors.T / np.maximum(values, 1e-14) / sizes[:, None])
 
     def step(self) -> Floats:
-        sizes = np.sqrt(np.abs(np.diag(self.information))) + 1e-150
-        values, vectors = np.linalg.eigh(self.information / np.outer(sizes, sizes))
-        # Where the surface curves the wrong way, the step still goes uphill.
-        return np.asarray(vectors @ (self.gradient / sizes @ vectors / np.maximum(np.abs(values), 1e-15)) / sizes)
+        whitener = self.whitener()
+        return np.asarray(whitener @ (self.gradient @ whitener))
 
 
 def maximise(evaluate: Callable[[Floats], Point | None], point: Point) -> tuple[Point, bool]:

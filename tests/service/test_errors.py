@@ -16,6 +16,10 @@ def problem(reply, status, code):
     return body
 
 
+def model(x=(1, 2, 3), y=(0, 1, 1), **fields):
+    return json.dumps({"data": {"x": x, "y": y}, "outcome": "y", "covariates": ["x"]} | fields)
+
+
 @pytest.mark.parametrize(
     ("route", "body", "pointer", "cause"),
     [
@@ -84,6 +88,26 @@ def problem(reply, status, code):
             "/two_sided",
             "is central",
         ),
+        ("glm", model(covariates=["log(x)"]), "/covariates/0", "no column named 'log(x)'. It has 'x', 'y'"),
+        ("glm", model(covariates=[3]), "/covariates/0", "a column's name"),
+        ("glm", model(covariates=["x", "x"]), "/covariates/1", "listed twice"),
+        ("glm", model(covariates=["y"]), "/covariates/0", "is the outcome"),
+        ("glm", model(x=[1, None, 3]), "/data/x/1", 'missing: "drop"'),
+        ("glm", model(x=[1, "NA", 3]), "/data/x/1", 'should hold numbers, not "NA"'),
+        ("glm", model(x=["a", 2, "b"]), "/data/x/1", "only text"),
+        ("glm", model(x=[1, 10**400, 3]), "/data/x/1", "finite"),
+        ("glm", model(x=[1, 2]), "/data/x", "has 2 values, and 'y' has 3"),
+        ("glm", model(data=[{"x": 1, "y": 0}, {"y": 1}]), "/data/1/x", "missing"),
+        ("glm", model(data=[]), "/data", "from 1 to"),
+        ("glm", model(data="x"), "/data", "object of columns"),
+        ("glm", model(family="gamma"), "/data/y/0", "above 0"),
+        ("glm", model(family="poisson", y=[1, 2, 2.5]), "/data/y/2", "whole number"),
+        ("glm", model(family="poisson", link="logit"), "/link", "binomial family"),
+        ("glm", model(x=["a", "b", "a"], reference={"x": "A"}), "/reference/x", "It has 'a', 'b'"),
+        ("logistic", model(y=[0, 2, 1]), "/data/y/1", "0 or 1"),
+        ("logistic", model(trials="x", y=[0, 3, 1]), "/data/y/1", "from 0 to its trials"),
+        ("logistic", model(joint=["z"]), "/joint/0", "no such term. It has 'x'"),
+        ("logistic", model(covariates=[]), "/covariates", "no term"),
         ("trend", "{}", "/table", "either table or tables"),
         ("trend", '{"tables":[[[1,1],[1,1]],[[1,1]]]}', "/tables/1", "has 1 rows"),
         ("trend", '{"table":[[1,1],[1,1]],"scores":[1,2,3]}', "/scores", "3 scores for 2 rows"),

@@ -1,0 +1,181 @@
+"""Generalized linear models against their own score equations, and on data that have no finite fit."""
+
+import random
+
+import numpy as np
+import pytest
+from scipy.special import expit, ndtr
+
+from tests.calls import call, close, notes
+from tests.oracle import SEEDS
+
+MEANS = {
+    "identity": lambda eta: eta,
+    "log": np.exp,
+    "inverse": lambda eta: 1 / eta,
+    "logit": expit,
+    "probit": ndtr,
+    "cloglog": lambda eta: -np.expm1(-np.exp(eta)),
+}
+VARIANCES = {
+    "gaussian": lambda mu: 1 + 0 * mu,
+    "poisson": lambda mu: mu,
+    "gamma": np.square,
+    "binomial": lambda mu: mu * (1 - mu),
+}
+PAIRS = [(family, link) for family in VARIANCES for link in list(MEANS)[: 6 if family == "binomial" else 3]]
+
+
+def fit(family, y, link=None, covariates=None, **columns):
+    named = {field: field for field in ("trials", "offset") if field in columns}
+    data = {name: np.asarray(column).tolist() for name, column in (columns | {"y": y}).items()}
+    return call(
+        "glm",
+        data=data,
+        outcome="y",
+        covariates=covariates or [name for name in columns if name not in named],
+        family=family,
+        link=link,
+        **named,
+    )
+
+
+def field(answer, name):
+    return [coefficient[name] for coefficient in answer["coefficients"]]
+
+
+@pytest.mark.parametrize(("family", "link"), PAIRS)
+@pytest.mark.parametrize("seed", range(SEEDS // 20))
+def test_the_score_is_zero_and_the_errors_are_fishers(family, link, seed):
+    rng, n = np.random.default_rng(seed), 60
+    a, b, trials = rng.normal(1e4, 30, n), rng.random(n) * 1e-6, rng.integers(20, 60, n)
+    mean = (0.3 if family == "binomial" else 25) * np.exp((a - 1e4) / 300 + b * 2e5)
+    y = {
+        "gaussian": rng.normal(mean, 3),
+        "poisson": rng.poisson(mean),
+        "gamma": rng.gamma(20, mean / 20),
+        "binomial": rng.binomial(trials, np.minimum(mean, 1)),
+    }[family]
+    weights, offset = trials if family == "binomial" else 1, rng.normal(0, 1e-3, n)
+    answer = fit(family, y, link, a=a, b=b, offset=offset, **({"trials": trials} if family == "binomial" else {}))
+    matrix = np.column_stack([np.ones(n), a, b])
+    eta = matrix @ field(answer, "value") + offset
+    mu, slope = MEANS[link](eta), (MEANS[link](eta + 1e-7) - MEANS[link](eta - 1e-7)) / 2e-7
+    root = np.sqrt(weights / VARIANCES[family](mu))
+    inverse, residuals = np.linalg.pinv(matrix * (root * slope)[:, None], 1e-18), (y / weights - mu) * root
+    dispersion = residuals @ residuals / (n - 3) if family in ("gaussian", "gamma") else 1
+    errors = np.sqrt((inverse**2).sum(axis=1) * dispersion)
+    assert np.abs(inverse @ residuals / errors).max() < 1e-6
+    assert (field(answer, "standard_error"), answer["dispersion"], notes(answer)) == (
+        close(errors, 1e-5),
+        close(dispersion, 1e-7),
+        set(),
+    )
+
+
+@pytest.mark.parametrize(
+    ("family", "link"),
+    [
+        *(("binomial", link) for link in ("logit", "probit", "cloglog", "log")),
+        ("poisson", "log"),
+        ("poisson", "inverse"),
+    ],
+)
+def test_a_level_with_no_events_has_no_estimate_and_changes_no_other(family, link):
+    y, dose, sites = [3, 5, 8, 2, 6, 7, 0, 0], [0, 1, 2, 0, 1, 2, 0, 2], list("aaabbbcc")
+    more = {"trials": [20] * 8} if family == "binomial" else {}
+    whole = fit(family, y, link, site=sites, dose=dose, **more)
+    rest = fit(
+        family, y[:6], link, site=sites[:6], dose=dose[:6], **{name: column[:6] for name, column in more.items()}
+    )
+    assert (notes(whole), set(whole["coefficients"].pop(2).values())) == ({"separation"}, {"site=c", None})
+    assert '"site=c"' in whole["notes"][0]["message"]
+    assert (field(whole, "value"), field(whole, "p_value")) == (
+        close(field(rest, "value"), 1e-7),
+        close(field(rest, "p_value"), 1e-7),
+    )
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_one_covariate_separates_if_the_outcomes_do_not_overlap(seed):
+    rng = random.Random(seed)
+    x = rng.choices(rng.choice([range(4), range(1000), [0, 1e-4, 1, 50]]), k=rng.randint(3, 12))
+    x[:2], y = [0, 1], [int(rng.random() < own / max(*x, 1)) for own in x]
+    ones, zeros = ([own for own, event in zip(x, y, strict=True) if event == side] for side in (1, 0))
+    overlap = bool(ones and zeros) and min(ones) < max(zeros) and min(zeros) < max(ones)
+    answer = fit("binomial", y, rng.choice(["logit", "probit", "cloglog"]), x=x)
+    assert (field(answer, "value")[1] is not None, notes(answer)) == (overlap, set() if overlap else {"separation"})
+
+
+@pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
+@pytest.mark.parametrize("overlap", [0, 1, 2])
+def test_separation_by_a_hair_among_many_rows(link, overlap):
+    x = np.append(np.arange(-10_000, 10_000), 0)
+    y = np.append(x[:-1] >= 0, overlap == 0)
+    y[[9_999, 10_001]] ^= overlap == 2
+    answer = fit("binomial", y, link, x=x + 5_000)
+    assert (notes(answer), field(answer, "value")[1] is None) == (
+        ({"separation"}, True) if overlap < 2 else (set(), False)
+    )
+
+
+def test_the_later_of_aliased_terms_has_no_estimate():
+    answer = fit(
+        "poisson",
+        [2, 3, 6, 4, 9],
+        a=[0.1, 0.2, 0.4, 0.7, 0.8],
+        b=[1, 0, 0, 1, 1],
+        total=[1.1, 0.2, 0.4, 1.7, 1.8],
+        one=[5] * 5,
+    )
+    assert ([value is None for value in field(answer, "value")], answer["df_residual"]) == ([False] * 3 + [True] * 2, 2)
+    assert [(note["code"], '"total", "one"' in note["message"]) for note in answer["notes"]] == [("aliased", True)]
+
+
+@pytest.mark.parametrize(
+    ("family", "link", "y", "code"),
+    [
+        ("poisson", "identity", [0, 0, 0, 4, 9, 20], "boundary"),
+        ("binomial", "log", [0, 0, 1, 1, 1, 1], "boundary"),
+        ("binomial", "identity", [0, 0, 1, 0, 1, 1], "boundary"),
+        ("gaussian", "log", [-1, -2, -1, -3, -2, -1], "not-converged"),
+        ("gaussian", "log", [-1, -2, -1, -3, -2, 50], "not-converged"),
+    ],
+)
+def test_a_fit_with_no_interior_maximum_gives_no_number(family, link, y, code):
+    answer = fit(family, y, link, x=range(6))
+    assert (notes(answer), field(answer, "value"), field(answer, "p_value"), answer["deviance"]) == (
+        {code},
+        [None] * 2,
+        [None] * 2,
+        None,
+    )
+
+
+@pytest.mark.parametrize("y", [[0.1, 0.4, 0.7, 1.0], [3, 5]])
+def test_a_perfect_fit_has_no_standard_error(y):
+    answer = fit("gaussian", y, x=range(len(y)))
+    assert (notes(answer), field(answer, "value"), field(answer, "p_value")) == (
+        {"perfect-fit"},
+        close([y[0], y[1] - y[0]]),
+        [None, None],
+    )
+
+
+@pytest.mark.parametrize("route", ["glm", "logistic"])
+def test_a_name_is_only_a_name(route, tmp_path):
+    code = f"open({str(tmp_path / 'made')!r}, 'w')"
+    values = {
+        "a": [0, 1, 0, 1, 2, 2, 1, 0],
+        "b": [1, 1, 0, 0, 1, 2, 2, 2],
+        "c": [0, 0, 1, 1, 0, 1, 1, 0],
+        "y": [1, 2, 0, 3, 2, 1, 3, 2],
+        "n": [4] * 8,
+    }
+    common = {"outcome": "y", "trials": "n"} | ({"family": "binomial"} if route == "glm" else {})
+    plain = call(route, data=values, covariates=["a", "b", "c"], **common)
+    odd = call(route, data=values | {"a:b": values["c"], code: values["b"]}, covariates=["a", code, "a:b"], **common)
+    plain, odd = (answer.get("terms") or answer["coefficients"][1:] for answer in (plain, odd))
+    assert [own.pop("name") for own in odd] == ["a", code, "a:b"]
+    assert [own | {"name": name} for own, name in zip(odd, "abc", strict=True)] == plain
+    assert not (tmp_path / "made").exists()
