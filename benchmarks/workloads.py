@@ -35,6 +35,10 @@ def table(rng, least=20, most=500, ratio=1.2):
     return [row(rng, rng.integers(least, most + 1), own) for own in (ratio * risk, risk)]
 
 
+def proportion(n):
+    return lambda rng: {"successes": row(rng, n, 0.3)[0], "trials": n}
+
+
 def strata(count, size, ratio):
     def draw(rng):
         shares = rng.integers(size * 0.4, size * 0.6 + 1, count)
@@ -313,6 +317,30 @@ WORKLOADS = [
         ("R",),
         3,
         lambda _: 2000,
+    ),
+    *(
+        workload
+        for n in (20, 100_000)
+        for workload in (
+            Workload("imprecise-binomial", f"a proportion, n = {n:,}", proportion(n), (), 12, lambda _: 50),
+            Workload("imprecise-table", f"independent, n = {n:,}", two_arms(n // 2), (), 12, lambda _: 50),
+            Workload(
+                "imprecise-table",
+                f"fixed margins, n = {n:,}",
+                two_arms(n // 2, model="fixed-margins"),
+                (),
+                12,
+                lambda _: 50,
+            ),
+            Workload(
+                "imprecise-table",
+                f"multinomial, n = {n:,}",
+                two_arms(n // 2, model="multinomial"),
+                (),
+                6,
+                lambda _: 1000,
+            ),
+        )
     ),
     Workload("screen", "1,000 tables", screen(1000), C),
     Workload("screen", "100,000 tables, arms of 5 to 30", screen(100_000, 5, 30), C, 4, lambda peer: peer, True),

@@ -68,6 +68,11 @@ def check_subjects(subjects: int, *place: str | int) -> None:
         raise fault(f"The counts add up to {subjects:,}, and the limit is {MAX_SUBJECTS:,}", *place)
 
 
+def check_successes(successes: int, trials: int) -> None:
+    if successes > trials:
+        raise fault(f"There are {successes} successes in only {trials} trials", "successes")
+
+
 def check_grid(table: list[list[int]], *place: str | int) -> None:
     width = len(table[0])
     for index, row in enumerate(table):

@@ -25,6 +25,7 @@ from schemas.fields import (
     check_grid,
     check_scores,
     check_subjects,
+    check_successes,
     fault,
     given_one,
     items,
@@ -39,8 +40,7 @@ class BinomialRequest(OneTest):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.successes > self.trials:
-            raise fault(f"There are {self.successes} successes in only {self.trials} trials", "successes")
+        check_successes(self.successes, self.trials)
         return self
 
 

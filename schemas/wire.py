@@ -8,7 +8,7 @@ from typing import Any
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
-from compute.results import Confounding, Glm, Limits, Logistic, Result, SafetyRow, SafetyTable, Screen
+from compute.results import Confounding, Glm, Imprecise, Limits, Logistic, Result, SafetyRow, SafetyTable, Screen
 
 # The schema of `compute.results.Extended` as it is sent.
 EXTENDED_SCHEMA = {"anyOf": [{"type": "number"}, {"type": "string", "enum": ["Infinity", "-Infinity"]}]}
@@ -41,6 +41,10 @@ class LogisticAnswer(Envelope, Logistic):
 
 class GlmAnswer(Envelope, Glm):
     """The coefficients, and how well the model fits."""
+
+
+class ImpreciseAnswer(Envelope, Imprecise):
+    """What every prior of the set agrees on."""
 
 
 def as_json(body: object) -> bytes:

@@ -20,6 +20,7 @@ from schemas.wire import (
     ConfoundingAnswer,
     Envelope,
     GlmAnswer,
+    ImpreciseAnswer,
     LogisticAnswer,
     SafetyTableAnswer,
     ScreenAnswer,
@@ -42,7 +43,16 @@ class BatchAnswer(Envelope):
     """`adjusted_p_values` is null for a result that has no exact p-value."""
 
     adjust: Adjustment
-    results: list[Answer | ConfoundingAnswer | ScreenAnswer | SafetyTableAnswer | LogisticAnswer | GlmAnswer | Failure]
+    results: list[
+        Answer
+        | ConfoundingAnswer
+        | ScreenAnswer
+        | SafetyTableAnswer
+        | LogisticAnswer
+        | GlmAnswer
+        | ImpreciseAnswer
+        | Failure
+    ]
     adjusted_p_values: list[float | None]
 
 

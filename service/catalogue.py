@@ -10,6 +10,7 @@ from compute.procedures.contingency import contingency
 from compute.procedures.counts import binomial, matched_pairs, rates
 from compute.procedures.glm import glm
 from compute.procedures.homogeneity import homogeneity
+from compute.procedures.imprecise import imprecise_binomial, imprecise_table
 from compute.procedures.logistic import logistic
 from compute.procedures.ranks import jonckheere, k_sample, rank_sum, signed_rank
 from compute.procedures.runs import runs
@@ -19,6 +20,7 @@ from compute.procedures.survival import log_rank, log_rank_trend
 from compute.procedures.trend import polychotomous, trend
 from compute.procedures.two_by_two import two_by_two
 from compute.procedures.unconditional import unconditional
+from schemas.imprecise import ImpreciseBinomialRequest, ImpreciseTableRequest
 from schemas.observations import (
     JonckheereRequest,
     KSampleRequest,
@@ -42,7 +44,15 @@ from schemas.tables import (
     TwoByTwoRequest,
     UnconditionalRequest,
 )
-from schemas.wire import ConfoundingAnswer, GlmAnswer, LogisticAnswer, SafetyTableAnswer, ScreenAnswer, rows_as_csv
+from schemas.wire import (
+    ConfoundingAnswer,
+    GlmAnswer,
+    ImpreciseAnswer,
+    LogisticAnswer,
+    SafetyTableAnswer,
+    ScreenAnswer,
+    rows_as_csv,
+)
 from service.batch import batch_of
 from service.procedure import Procedure
 
@@ -257,6 +267,35 @@ _SINGLE: list[Procedure[Any]] = [
             "link": "probit",
         },
         GlmAnswer,
+    ),
+    Procedure(
+        "imprecise-binomial",
+        "Lower and upper posterior inference on one proportion, over a set of priors",
+        ImpreciseBinomialRequest,
+        lambda request, budget: (
+            imprecise_binomial(
+                request.successes,
+                request.trials,
+                request.box.alpha,
+                request.box.beta,
+                request.thresholds.get("proportion", 0.5),
+                request,
+                budget,
+            )
+            | {"prior_strength": None if request.prior_box else request.prior_strength}
+        ),
+        {"successes": 6, "trials": 10},
+        ImpreciseAnswer,
+    ),
+    Procedure(
+        "imprecise-table",
+        "Lower and upper posterior inference on a 2×2 table, over a set of priors",
+        ImpreciseTableRequest,
+        lambda request, budget: imprecise_table(
+            request.table, request.model, request.prior_strength, request.thresholds, request, budget
+        ),
+        {"table": [[9, 0], [6, 4]]},
+        ImpreciseAnswer,
     ),
     Procedure(
         "screen",

@@ -164,7 +164,7 @@ def add_pattern(
             lost += _plan(level, state, pattern, math.ceil(least[state]), math.floor(most[state]) + 1, floor, plans)
         moves, length = plans[state, 1] - plans[state, 0], plans[state, 3] - plans[state, 2]
         # Tables and weights that outgrow the processor's caches are slower.
-        arcs, steps = arcs + moves, steps + moves * (14 * (1 + min(held / 2e7, 8)) + 0.12 * length)
+        arcs, steps = arcs + moves, steps + moves * (14 * (1 + min(held / 5e7, 8)) + 0.12 * length)
     if not afford(dials, steps if steps * later < steps_left(dials) else math.inf, held + 8.0 * arcs):
         return level, 0.0
     index, targets, count, arc = _with_room(states[:0], len(states)), np.empty(arcs, np.int64), 0, 0

@@ -93,6 +93,23 @@ class UrnFamily:
     def tilts(self, level: Level, interval: Interval, ordering: int, budget: Budget) -> Tilts:
         return urn_tilts(self.urn, level, interval, ordering, budget)
 
+    def around(self, shift: int, budget: Budget) -> tuple[Ints, Floats, float]:
+        """The moves that matter from the table this far from the observed one, at any tilt that leaves it likely.
+
+        Also their log weights, at the tilt that is given with them. Of a wide distribution only every few are given,
+        whose sum is in exact proportion to that of all.
+        """
+        urn = move(self.urn, shift)
+        extent, tilt = 2 * reach(urn, 45.0) + 90, -slope_at(urn, 0.0)
+        down, up, stride = int(min(extent, room(reflect(urn)))), int(min(extent, room(urn))), max(int(extent) // 150, 1)
+        stride = stride if min(down, up) == int(extent) else 1
+        moves = np.arange(-(down // stride) * stride, up + 1, stride)
+        if self.size > _WHOLE:
+            budget.misses += 1
+            return moves, log_weights(urn, 0.0, moves), tilt
+        whole = self._whole(budget)
+        return moves, whole[self._below + shift + moves] - whole[self._below + shift] + tilt * moves, tilt
+
     def _whole(self, budget: Budget) -> Floats:
         budget.charge(8 * self.size)
         first, second = self._shape

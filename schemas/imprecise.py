@@ -1,0 +1,77 @@
+"""Requests for bounds over a set of priors."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from compute.options import ImpreciseModel
+from compute.procedures.imprecise import THRESHOLDS
+from schemas.fields import Count, Flag, Model, Number, Score, TwoByTwo, check_subjects, check_successes, fault
+
+_LEAST_SHAPE, _GREATEST_SHAPE = 1e-3, 1e6
+Shapes = Annotated[list[Annotated[Number, Field(ge=0, le=_GREATEST_SHAPE)]], Field(min_length=2, max_length=2)]
+
+
+class _Imprecise(Model):
+    prior_strength: Annotated[Number, Field(ge=_LEAST_SHAPE, le=_GREATEST_SHAPE)] = 2.0
+    """The weight of every prior, in subjects. Its mean may be anything."""
+    thresholds: dict[str, Score] = Field(default_factory=dict)
+    """By measure, the value that `probability_above` is of."""
+    conf_level: Annotated[Number, Field(gt=0, le=0.99999)] = 0.95
+    """The probability of each prior's credible interval."""
+    include_distribution: Flag = False
+    """Adds each measure's lower and upper distribution functions, for plots."""
+
+    def _check_thresholds(self, measures: list[str]) -> None:
+        for name in self.thresholds:
+            if name not in measures:
+                raise fault(
+                    f"There is no such measure here. There {'are' if measures[1:] else 'is'} {', '.join(measures)}",
+                    "thresholds",
+                    name,
+                )
+
+
+class PriorBox(Model):
+    """The least and the greatest value of each shape of a beta prior."""
+
+    alpha: Shapes
+    beta: Shapes
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for name, (low, high) in (("alpha", self.alpha), ("beta", self.beta)):
+            if low > high or high < _LEAST_SHAPE:
+                raise fault(f"This should be [low, high], with high at least {_LEAST_SHAPE}", name)
+        return self
+
+
+class ImpreciseBinomialRequest(_Imprecise):
+    successes: Count
+    trials: Count
+    prior_box: PriorBox | None = None
+    """In place of `prior_strength`. `[1, 1]` for both shapes is the uniform prior."""
+
+    @property
+    def box(self) -> PriorBox:
+        return self.prior_box or PriorBox(alpha=[0.0, self.prior_strength], beta=[0.0, self.prior_strength])
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        check_successes(self.successes, self.trials)
+        self._check_thresholds(["proportion"])
+        if self.prior_box and "prior_strength" in self.model_fields_set:
+            raise fault("Give either prior_strength or prior_box, and only one of them", "prior_box")
+        return self
+
+
+class ImpreciseTableRequest(_Imprecise):
+    table: TwoByTwo
+    model: ImpreciseModel = "independent"
+    """What the design fixed: the row totals, both margins, or only the total."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        check_subjects(sum(map(sum, self.table)), "table")
+        self._check_thresholds(list(THRESHOLDS[self.model]))
+        return self
