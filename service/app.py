@@ -8,7 +8,6 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
@@ -20,6 +19,7 @@ from service import VERSION
 from service.catalogue import PROCEDURES
 from service.execution import refusal
 from service.lanes import Lanes
+from service.pages import add_pages
 from service.routes import ProcedureRoute, Shortcut
 from service.settings import Settings
 
@@ -112,10 +112,7 @@ def create_app() -> Shortcut:
             else _response(ProblemError("busy", "The kernels are being compiled or loaded."))
         )
 
-    @app.get("/", include_in_schema=False)
-    async def home() -> RedirectResponse:
-        return RedirectResponse("docs")
-
+    add_pages(app)
     _complete_schema(app)
     return Shortcut(app)
 

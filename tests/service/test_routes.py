@@ -37,7 +37,7 @@ def test_requests_and_answers_fit_the_openapi_schema(client):
 
 
 def test_the_docs_page_loads_only_its_own_files(client):
-    page = client.get("/", follow_redirects=True).text
+    page = client.get("/docs").text
     files = re.findall(r'(?:src|href)="([^"]+)"', page)
     assert len(files) == 3
     assert all(file.startswith("/") and client.get(file).is_success for file in files)
