@@ -1,6 +1,7 @@
 """Requests for models on columns of data."""
 
 import functools
+import math
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -8,10 +9,10 @@ from pydantic import BeforeValidator, WithJsonSchema, model_validator
 
 from compute.jit import Floats, Ints
 from compute.options import GlmFamily, Link, TwoSided
-from compute.regression.glm import CANONICAL_LINKS, PROBABILITY_LINKS, Response
+from compute.regression.likelihood import CANONICAL_LINKS, PROBABILITY_LINKS, Response
 from compute.regression.model import Column, Model, Term, count_terms, terms_of
 from compute.results import Note
-from schemas.fields import MAX_SUBJECTS, Name, check_subjects, fault, items
+from schemas.fields import LARGEST, MAX_SUBJECTS, SMALLEST, Name, check_subjects, fault, items
 from schemas.frames import Data, Frame, Missing, Place, listing
 from schemas.options import Confidence, OneTest
 
@@ -79,6 +80,11 @@ class _Regression(Confidence):
             if any(len(level) > _MAX_LEVEL_LENGTH for column in own for level in column.levels or ()):
                 raise fault(
                     f"A factor's levels should have at most {_MAX_LEVEL_LENGTH} characters", "covariates", index
+                )
+            size = math.prod(float(np.abs(column.values).max()) for column in own if column.levels is None)
+            if size and not SMALLEST <= size <= LARGEST:
+                raise fault(
+                    f"This term's size should be from {SMALLEST} to {LARGEST}. Change its units", "covariates", index
                 )
             seen.add(key)
             terms += terms_of(own)

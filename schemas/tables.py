@@ -87,8 +87,8 @@ class UnconditionalRequest(_OneTable):
             raise fault("A risk ratio is tested with the score statistic only", "statistic")
         if ratio and not SMALLEST <= self.null <= LARGEST:
             raise fault(f"A risk ratio should be above 0, from {SMALLEST} to {LARGEST}, not {self.null}", "null_value")
-        if not ratio and not -1 < self.null < 1:
-            raise fault(f"A risk difference should be strictly between -1 and 1, not {self.null}", "null_value")
+        if not ratio and abs(self.null) > 0.9999:
+            raise fault(f"A risk difference should be between -0.9999 and 0.9999, not {self.null}", "null_value")
         check_scores(np.array(self.null), "null_value")
         if self.statistic == "boschloo" and self.null != 0:
             raise fault("Boschloo's test takes no margin. The score statistic does", "null_value")

@@ -8,7 +8,8 @@ from scipy.special import ndtr, stdtr, stdtrit
 
 from compute.budget import Budget
 from compute.options import level_of
-from compute.regression.glm import CANONICAL_LINKS, GlmFit, Response, fit_glm
+from compute.regression.glm import GlmFit, fit_glm
+from compute.regression.likelihood import CANONICAL_LINKS, Response
 from compute.regression.model import INTERCEPT, Model
 from compute.regression.newton import Fit
 from compute.results import Coefficient, Glm, Note
@@ -66,6 +67,14 @@ def _null_deviance(response: Response, found: GlmFit, width: int, budget: Budget
     return fit_glm(np.ones((len(response.outcome), 1)), response, budget).deviance
 
 
+def _rounding(response: Response) -> float:
+    """The sum of squared residuals that rounding alone can leave: of the data, and in the fit."""
+    if response.family != "gaussian":
+        return 1e-26 * len(response.outcome)
+    fitted = response.outcome - np.median(response.outcome) * (response.link == "identity")
+    return float(1e-31 * response.outcome @ response.outcome + 1e-26 * fitted @ fitted)
+
+
 def glm(model: Model, response: Response, conf_level: float, budget: Budget) -> Glm:
     """Fits by maximum likelihood. The dispersion of the gaussian and gamma families is Pearson's."""
     count, names = len(model.outcome), [INTERCEPT, *(term.name for term in model.terms)]
@@ -78,8 +87,7 @@ def glm(model: Model, response: Response, conf_level: float, budget: Budget) -> 
         notes.append(_FAILURES[found.failure])
     if response.has_dispersion:
         dispersion = found.pearson / df if df else math.nan
-        rounding = 1e-26 * (float(response.outcome @ response.outcome) if response.family == "gaussian" else count)
-        if not found.failure and (not df or found.pearson <= rounding):
+        if not found.failure and (not df or found.pearson <= _rounding(response)):
             notes.append(_NO_RESIDUAL)
             dispersion = aic = math.nan
     values = found.fit.coefficients

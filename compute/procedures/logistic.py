@@ -23,7 +23,8 @@ from compute.logs import exp
 from compute.options import Options, level_of
 from compute.procedures.glm import fit_notes
 from compute.regression.conditional import Strata, fit_conditional
-from compute.regression.glm import Response, fit_glm
+from compute.regression.glm import fit_glm
+from compute.regression.likelihood import Response
 from compute.regression.model import INTERCEPT, Model, Term
 from compute.regression.newton import Fit
 from compute.results import Logistic, Note, Result, Statistic, TermResult

@@ -10,7 +10,7 @@ from compute.jit import Floats, Grid, Ints
 
 _MAX_ITERATIONS, _MAX_HALVINGS = 150, 40
 # A column is aliased if less than this share of it lies outside the span of those before it.
-_ALIASED = 1e-9
+_ALIASED = 1e-11
 
 
 class Point(NamedTuple):

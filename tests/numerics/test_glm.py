@@ -179,3 +179,49 @@ def test_a_name_is_only_a_name(route, tmp_path):
     assert [own.pop("name") for own in odd] == ["a", code, "a:b"]
     assert [own | {"name": name} for own, name in zip(odd, "abc", strict=True)] == plain
     assert not (tmp_path / "made").exists()
+
+
+def values(answer):
+    return [each["value"] for each in answer["coefficients"]]
+
+
+def test_an_exact_gamma_fit_has_no_dispersion():
+    assert notes(fit("gamma", [3, 3, 3, 3])) == {"perfect-fit"}
+
+
+def test_a_mean_that_underflows_changes_nothing():
+    near, far = (fit("poisson", [9, 5, 3, 1, 1, 0][:rows], x=[1, 2, 3, 4, 5, 9999][:rows]) for rows in (5, 6))
+    assert values(far) == close(values(near), 1e-7)
+
+
+def test_the_highest_of_several_peaks_is_found():
+    columns = {
+        "x": [0.26, 3.93, -1.39, -0.64, 1.53, 0.64, 1.25, 0.29],
+        "z": [0, 1, 0, 1, 0, 1, 1, 1],
+        "offset": [6.66, 0.77, 3.59, 0.97, 7.6, 3.48, 1.76, 6.7],
+    }
+    assert fit("gaussian", [2.4, 12.2, 0.4, 2, 4.2, 4.5, 6.2, 3.6], "log", **columns)["deviance"] < 63.2
+
+
+def test_origins_and_units_change_no_test():
+    x, y = np.arange(6.0), np.array([1, 3, 2, 7, 9, 20]) / 8
+
+    def statistic(family, link, x, y):
+        return fit(family, y.tolist(), link, x=x.tolist())["coefficients"][1]["statistic"]
+
+    expected = statistic("gaussian", "identity", x, y)
+    assert statistic("gaussian", "identity", 1.7e12 + 500 * x, y) == close(expected, 1e-5)
+    assert statistic("gaussian", "identity", x, y + 1.7e12) == close(expected)
+    for family in ("gaussian", "gamma"):
+        for unit in (1e-17, 1e18):
+            assert statistic(family, "log", x, y * unit) == close(statistic(family, "log", x, y), 1e-7)
+
+
+@pytest.mark.parametrize("link", ["logit", "probit"])
+def test_events_and_their_absence_mirror_in_huge_groups(link):
+    trials, events = [10**10, 10**10, 100, 1000], [1, 3, 2, 3]
+    rare, common = (
+        fit("binomial", y, link, x=[0, 1, 2, 1], trials=trials) for y in (events, np.subtract(trials, events).tolist())
+    )
+    assert values(common) == close([-value for value in values(rare)], 1e-7)
+    assert common["deviance"] == close(rare["deviance"])

@@ -266,3 +266,13 @@ def test_a_term_that_the_strata_determine_can_be_sampled():
     sampled = call("logistic", **request, method="monte-carlo")["terms"][0]["exact"]
     assert sampled["method"] == "monte-carlo"
     assert sampled["p_value_bounds"][0] < exact["p_value"] < sampled["p_value_bounds"][1]
+
+
+@pytest.mark.parametrize(
+    ("groups", "size", "most"), [(2, 5000, 1530), (2, 10**6, 10), (2, 40, 40), (5, 300, 200), (60, 6, 6)]
+)
+def test_the_conditional_fit_of_one_term_is_the_exact_estimate(groups, size, most):
+    rng = random.Random(size)
+    rows = [{"x": x, "s": s, "n": size, "y": rng.randint(most // 3, most)} for x in range(groups) for s in range(2)]
+    (term,) = call("logistic", data=rows, outcome="y", trials="n", covariates=["x"], stratum="s")["terms"]
+    assert term["estimates"]["asymptotic_odds_ratio"]["value"] == close(term["estimates"]["odds_ratio"]["value"], 1e-7)

@@ -111,6 +111,7 @@ def model(x=(1, 2, 3), y=(0, 1, 1), **fields):
             "[low, high]",
         ),
         ("imprecise-table", '{"table":[[1,2],[3,4]],"thresholds":{"kappa":0}}', "/thresholds/kappa", "risk_difference"),
+        ("logistic", model(x=[-1e50, 1, 1e50], covariates=[["x"] * 3]), "/covariates/0", "Change its units"),
         ("glm", model(family="poisson", link="logit"), "/link", "binomial family"),
         ("glm", model(x=["a", "b", "a"], reference={"x": "A"}), "/reference/x", "It has 'a', 'b'"),
         ("logistic", model(y=[0, 2, 1]), "/data/y/1", "0 or 1"),
