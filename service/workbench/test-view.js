@@ -1,0 +1,110 @@
+// The answer to one test.
+
+import { disclosure, element, hint, notes } from "./dom.js";
+import { figure } from "./figure.js";
+import { bounds, count, number, percent, pValue, range, withRange, words } from "./format.js";
+import { nullDistribution } from "./plots.js";
+import { METHODS, testSentence } from "./sentences.js";
+import { facts, resultTable } from "./table.js";
+
+const CONVENTIONS = ["alternative", "scores", "row_scores", "column_scores", "weights", "zeros", "ties", "circular"];
+
+export const lead = (sentence) => element("p", { class: "lead" }, sentence);
+export const heading = (text) => element("h3", {}, text);
+export const pOf = (test, level) => pValue(test.p_value, test.log10_p_value, level);
+
+export const exactP = ({ exact }, level) =>
+  exact.method === "bounded" ? `≤ ${bounds(exact.p_value_bounds).upper}` : pOf(exact, level);
+
+/** For a table, where a p-value that was not enumerated must say so. */
+export function qualifiedP(result, level) {
+  const { method } = result.exact;
+  return [exactP(result, level), method !== "enumeration" && element("small", {}, METHODS[method])];
+}
+
+const statisticOf = ({ statistic, df }) =>
+  statistic === null ? "undefined" : df === null ? `z = ${number(statistic)}` : `χ² = ${number(statistic)}, ${df} df`;
+
+function exactDetail({ method, two_sided: rule, p_value_bounds: limits, samples, seed }) {
+  if (method === "unavailable") return "Past the work limit";
+  if (method === "enumeration") return `Enumeration${rule ? `, two-sided by the ${rule} rule` : ""}`;
+  const within = range(bounds(limits), String);
+  if (method === "bounded") return `Guaranteed to lie from ${within}`;
+  return `${count(samples)} samples, seed ${seed}; 99% interval ${within}`;
+}
+
+function tile(kind, title, value, detail) {
+  return element("div", { class: `tile ${kind}` }, element("span", {}, title), element("strong", {}, value), hint(detail));
+}
+
+function estimateTable(label, rows) {
+  const level = rows.find(([, estimate]) => estimate.conf_level)?.[1].conf_level;
+  const columns = [
+    { title: label, show: ([name]) => name },
+    { title: "Value", show: ([, { value }]) => number(value) },
+    { title: level ? `${percent(level)} interval` : "Interval", show: ([, estimate]) => range(estimate) },
+    {
+      title: "Method",
+      kind: "text quiet",
+      show: ([, { method, exact }]) => (exact === false ? `${method} (large-sample)` : method),
+    },
+  ];
+  return rows.length && resultTable(label, columns, rows).node;
+}
+
+function details(result, level) {
+  const { exact, statistic } = result;
+  const given = (value, show) => value !== null && value !== undefined && show(value);
+  // Only the main p-value has a logarithm to stand in for a 0.
+  const probability = (value) => given(value, (known) => pValue(known, undefined, level));
+  const listed = (value) => (Array.isArray(value) ? value.slice(0, 20).join(", ") + (value.length > 20 ? ", …" : "") : value);
+  const columns = [
+    { title: "Large-sample test", show: ({ name }) => words(name) },
+    { title: "Statistic", show: statisticOf },
+    { title: "p", show: (test) => pOf(test, level) },
+  ];
+  return [
+    facts([
+      ["n", count(result.n)],
+      [`T, ${statistic.name}`, number(statistic.value, 5)],
+      ["Null mean of T", given(statistic.mean, (mean) => number(mean, 5))],
+      ["Null variance of T", given(statistic.variance, (variance) => number(variance, 5))],
+      ["Mid-p", probability(exact.mid_p_value)],
+      ["One-sided p, less", probability(exact.p_less)],
+      ["One-sided p, greater", probability(exact.p_greater)],
+      ["Point probability", probability(exact.point_probability)],
+      ...CONVENTIONS.map((name) => [words(name), listed(result[name])]),
+    ]),
+    resultTable("Large-sample tests", columns, [result.asymptotic, ...Object.values(result.other_asymptotic)]).node,
+  ];
+}
+
+export function testView(result, { level }) {
+  const { exact, asymptotic, categories = [] } = result;
+  const title = exact.method === "unavailable" ? METHODS.unavailable : `${METHODS[exact.method]} p-value`;
+  const approximation = `${words(asymptotic.name)} test, ${statisticOf(asymptotic)}`;
+  const odds = categories.map(({ name, odds_ratio }) => [String(name), odds_ratio]);
+  return [
+    lead(testSentence(result, level)),
+    notes(result.notes),
+    element(
+      "div",
+      { class: "tiles" },
+      tile("exact", title, exactP(result, level), exactDetail(exact)),
+      tile("asymptotic", "Asymptotic p-value", pOf(asymptotic, level), approximation),
+    ),
+    estimateTable("Estimate", Object.entries(result.estimates).map(([name, estimate]) => [words(name), estimate])),
+    estimateTable(`Odds ratio per unit, against ${result.reference}`, odds),
+    result.distribution && figure("Distribution under the null hypothesis").draw(nullDistribution(result)),
+    result.distribution === null && hint("The null distribution is past the work limit, so it is not drawn."),
+    disclosure("Statistic, tails and other tests", () => details(result, level)),
+  ];
+}
+
+/** An estimate as a row of a forest plot. */
+export const forestRow = (label, estimate, look = {}) => ({
+  ...estimate,
+  label,
+  text: withRange(estimate),
+  ...look,
+});
