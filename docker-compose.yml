@@ -11,6 +11,7 @@ services:
       - URNSTAT_WORK_STEPS
       - URNSTAT_WORK_MB
       - URNSTAT_MAX_BODY_MB
+      - URNSTAT_MAX_UPLOAD_MB
     init: true
     read_only: true
     tmpfs:

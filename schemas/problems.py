@@ -32,10 +32,11 @@ STATUSES: dict[Code, int] = {
 
 
 class Fault(TypedDict):
-    """One thing that is wrong with a request, at a JSON pointer into its body."""
+    """One thing that is wrong, at a JSON pointer into the body. `choices` are what a form's field could hold."""
 
     pointer: str
     message: str
+    choices: NotRequired[list[str]]
 
 
 class Problem(TypedDict):
@@ -62,6 +63,13 @@ class ProblemError(Exception):
         if errors:
             self.problem["errors"] = errors
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return ProblemError, (self.problem["code"], self.problem["detail"], self.problem.get("errors"))
+
+
+def pointer_to(*place: str | int) -> str:
+    return "".join("/" + str(token)[:100].replace("~", "~0").replace("/", "~1") for token in place)
+
 
 def invalid_input(faults: list[Fault]) -> ProblemError:
     more = " There are more errors." if len(faults) > 1 else ""
@@ -79,7 +87,7 @@ def from_validation(error: ValidationError) -> ProblemError:
 def _fault(detail: ErrorDetails) -> Fault:
     context = detail.get("ctx", {})
     place = (*detail["loc"], *context.get("place", ()))
-    pointer = "".join("/" + str(token)[:100].replace("~", "~0").replace("/", "~1") for token in place)
+    pointer = pointer_to(*place)
     match detail["type"]:
         case "fault":
             return {"pointer": pointer, "message": context["message"]}

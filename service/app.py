@@ -18,9 +18,10 @@ from schemas.wire import EXTENDED_SCHEMA
 from service import VERSION
 from service.catalogue import PROCEDURES
 from service.execution import refusal
+from service.files.uploads import UPLOADS
 from service.lanes import Lanes
 from service.pages import add_pages
-from service.routes import ProcedureRoute, Shortcut
+from service.routes import ProcedureRoute, Shortcut, UploadRoute
 from service.settings import Settings
 
 logger = logging.getLogger("urnstat")
@@ -86,6 +87,7 @@ def create_app() -> Shortcut:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.router.routes += [ProcedureRoute(each, lanes, settings.max_body_mb << 20) for each in PROCEDURES.values()]
+    app.router.routes += [UploadRoute(each, lanes, settings.max_upload_mb << 20) for each in UPLOADS.values()]
 
     @app.get("/v1/procedures", tags=["Service"], summary="Each procedure, with an example")
     async def procedures() -> list[Listing]:

@@ -11,17 +11,25 @@ import queue
 import struct
 import sys
 import threading
+from typing import Any
 
 from compute.budget import Brake, Budget, InterruptionError
-from service.execution import Call, execute, full_budget, warm_up
+from service.execution import Call, Reply, execute, full_budget, warm_up
+from service.files.formats import import_readers
 from service.settings import Settings
 
-HEADER = struct.Struct("<Q")
+HEADER = struct.Struct("<QQ")
 
 
-def frame(message: object) -> bytes:
-    payload = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-    return HEADER.pack(len(payload)) + payload
+def frame(message: Call | Reply | None) -> tuple[bytes, bytes]:
+    """A header with the message's other fields, and then its body, which may be too large to copy."""
+    fields, body = pickle.dumps(message and message._replace(body=b"")), message.body if message else b""
+    return HEADER.pack(len(fields), len(body)) + fields, body
+
+
+def unframe(fields: bytes, body: bytes) -> Any:
+    message = pickle.loads(fields)
+    return message and message._replace(body=body)
 
 
 def _listen(calls: queue.SimpleQueue[tuple[Call, Budget]], settings: Settings) -> None:
@@ -29,7 +37,7 @@ def _listen(calls: queue.SimpleQueue[tuple[Call, Budget]], settings: Settings) -
     brake = Brake()
     try:
         while header := sys.stdin.buffer.read(HEADER.size):
-            if call := pickle.loads(sys.stdin.buffer.read(*HEADER.unpack(header))):
+            if call := unframe(*map(sys.stdin.buffer.read, HEADER.unpack(header))):
                 budget = full_budget(settings)
                 brake = budget.brake
                 calls.put((call, budget))
@@ -50,13 +58,14 @@ def main() -> None:
     calls: queue.SimpleQueue[tuple[Call, Budget]] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(calls, settings), daemon=True).start()
     warm_up(settings)
+    import_readers()
     # The collector would scan a large request again and again as it is built, so it runs between requests.
     gc.disable()
     gc.freeze()
     reply = None
     with contextlib.suppress(BrokenPipeError):
         while True:
-            replies.write(frame(reply))
+            replies.writelines(frame(reply))
             replies.flush()
             reply = None
             gc.collect()

@@ -2,9 +2,7 @@
 
 import codecs
 import contextlib
-import logging
 import time
-import traceback
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -17,10 +15,11 @@ from schemas import problems
 from schemas.problems import ProblemError, from_validation
 from schemas.wire import as_json
 from service.catalogue import PROCEDURES
+from service.files.confinement import confined
+from service.files.uploads import UPLOADS
+from service.logs import internal_error
 from service.procedure import check_answer_size, too_much_work
 from service.settings import Settings
-
-logger = logging.getLogger("urnstat")
 
 # A parsed list or object takes some hundred bytes, however short its text. Every valid request is under these.
 _MAX_CONTAINERS = 1_010_000
@@ -29,9 +28,10 @@ _MAX_FIELDS = 1_500_000
 
 
 class Call(NamedTuple):
-    procedure: str
+    route: str  # The path after /v1/.
     body: bytes
     csv: bool = False
+    content_type: bytes = b""  # Of an upload.
 
 
 class Reply(NamedTuple):
@@ -50,7 +50,7 @@ def refusal(error: ProblemError) -> Reply:
 def execute(call: Call, budget: Budget) -> Reply:
     """Raises nothing but InterruptionError."""
     try:
-        return _answer(call, budget)
+        return (_read_files if call.route in UPLOADS else _answer)(call, budget)
     except InterruptionError:
         raise
     except ProblemError as error:
@@ -60,20 +60,11 @@ def execute(call: Call, budget: Budget) -> Reply:
     except TooMuchWorkError:
         return refusal(too_much_work())
     except Exception as error:
-        # An exception's message may quote trial data, so only its type and place are logged.
-        logger.error(
-            "%s failed with %s\n%s",
-            call.procedure,
-            type(error).__name__,
-            "".join(traceback.format_tb(error.__traceback__)),
-        )
-        return refusal(
-            ProblemError("internal-error", "The service failed on this request. That is a fault in urnstat.")
-        )
+        return refusal(internal_error(error))
 
 
 def _answer(call: Call, budget: Budget) -> Reply:
-    procedure, body = PROCEDURES[call.procedure], call.body.removeprefix(codecs.BOM_UTF8)
+    procedure, body = PROCEDURES[call.route], call.body.removeprefix(codecs.BOM_UTF8)
     if len(body) > _MAX_CONTAINERS and (
         body.count(b"[") + body.count(b"{") > _MAX_CONTAINERS
         or body.count(b",") > _MAX_VALUES
@@ -95,6 +86,13 @@ def _answer(call: Call, budget: Budget) -> Reply:
         b"hit" if budget.hits and not budget.misses else b"miss",
     )
     return Reply(200, [(b"content-type", media_type), (b"server-timing", timing)], content)
+
+
+def _read_files(call: Call, budget: Budget) -> Reply:
+    if budget.trial:
+        raise budget.refusal()
+    content = confined(lambda: as_json(UPLOADS[call.route].run(call.body, call.content_type)), budget)
+    return Reply(200, [(b"content-type", b"application/json")], content)
 
 
 def full_budget(settings: Settings) -> Budget:

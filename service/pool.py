@@ -3,14 +3,13 @@
 import asyncio
 import contextlib
 import logging
-import pickle
 import sys
 from asyncio.subprocess import PIPE, Process
 from dataclasses import dataclass, field
 from typing import Any
 
 from schemas.problems import ProblemError
-from service.child import HEADER, frame
+from service.child import HEADER, frame, unframe
 from service.execution import Call, Reply, refusal
 from service.settings import Settings
 
@@ -21,15 +20,16 @@ _MAX_WAITING_BYTES = 256 << 20
 
 async def _receive(child: Process) -> Any:
     assert child.stdout
-    (size,) = HEADER.unpack(await child.stdout.readexactly(HEADER.size))
-    return pickle.loads(await child.stdout.readexactly(size))
+    sizes = HEADER.unpack(await child.stdout.readexactly(HEADER.size))
+    return unframe(*[await child.stdout.readexactly(size) for size in sizes])
 
 
 def _send(child: Process, call: Call | None) -> None:
     assert child.stdin
     # A child that has died is noticed when its reply is read.
     with contextlib.suppress(OSError, RuntimeError):
-        child.stdin.write(frame(call))
+        for part in frame(call):
+            child.stdin.write(part)
 
 
 def _kill(child: Process) -> None:

@@ -1,5 +1,6 @@
-"""A procedure's route. FastAPI matches and documents it; its body goes to the lanes as bytes."""
+"""The routes of procedures and uploads. FastAPI matches and documents them; a body goes to the lanes as bytes."""
 
+import io
 import re
 from typing import Annotated, Any
 
@@ -10,6 +11,7 @@ from starlette.types import Receive, Scope, Send
 from schemas import problems
 from schemas.problems import ProblemError
 from service.execution import Call, refusal
+from service.files.uploads import Upload
 from service.lanes import Lanes
 from service.procedure import Procedure
 
@@ -31,32 +33,32 @@ def _prefers_csv(accept: bytes) -> bool:
     return qualities.get(b"text/csv", 0) > qualities.get(b"application/json", 0)
 
 
-class ProcedureRoute(APIRoute):
-    def __init__(self, procedure: Procedure[Any], lanes: Lanes, max_body_bytes: int) -> None:
+class BytesRoute(APIRoute):
+    """A POST that FastAPI documents from the `body` annotation, and does not parse."""
+
+    def __init__(self, name: str, body: Any, lanes: Lanes, limit: int, success: dict[str, Any], **options: Any) -> None:
         def signature(body: Any) -> None:
             """FastAPI reads the request's schema from this."""
 
-        example: Any = {"example": {"summary": "Example", "value": procedure.example}}
-        signature.__annotations__["body"] = Annotated[procedure.request, Body(openapi_examples=example)]
+        signature.__annotations__["body"] = body
         responses: dict[int | str, dict[str, Any]] = {
             status: {"description": text, **_PROBLEM} for status, text in _REFUSALS.items()
         }
-        if procedure.as_csv:
-            responses[200] = {"content": {"text/csv": {"schema": {"type": "string"}}}}
         super().__init__(
-            f"/v1/{procedure.name}",
+            f"/v1/{name}",
             signature,
             methods=["POST"],
-            name=procedure.name,
-            operation_id=procedure.name.replace("-", "_"),
-            summary=procedure.summary,
-            description=f"{procedure.summary}.",
-            tags=["Procedures"],
-            response_model=procedure.answer,
-            responses=responses,
+            name=name,
+            operation_id=re.sub("[-/]", "_", name),
+            description=f"{options['summary']}.",
+            responses={200: success, **responses},
+            **options,
         )
-        self._procedure, self._lanes, self._limit = procedure, lanes, max_body_bytes
+        self._lanes, self._limit = lanes, limit
         self.app = self._serve
+
+    def _call(self, body: bytes, headers: dict[bytes, bytes]) -> Call:
+        raise NotImplementedError
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = dict(scope["headers"])
@@ -67,9 +69,8 @@ class ProcedureRoute(APIRoute):
         else:
             if body is None:
                 return
-            csv = self._procedure.as_csv is not None and _prefers_csv(headers.get(b"accept", b""))
             # Once the body has been read, the next message is the client's leaving.
-            if (answer := await self._lanes.run(Call(self._procedure.name, body, csv), receive)) is None:
+            if (answer := await self._lanes.run(self._call(body, headers), receive)) is None:
                 return
             reply = answer
         length = (b"content-length", b"%d" % len(reply.body))
@@ -78,16 +79,45 @@ class ProcedureRoute(APIRoute):
 
     async def _read(self, declared: int, receive: Receive) -> bytes | None:
         """The body, or None if the client has left."""
-        chunks, size = [], 0
-        while max(declared, size) <= self._limit:
+        body = io.BytesIO()
+        while max(declared, body.tell()) <= self._limit:
             message = await receive()
             if message["type"] == "http.disconnect":
                 return None
-            chunks.append(chunk := message.get("body", b""))
-            size += len(chunk)
-            if not message.get("more_body") and size <= self._limit:
-                return b"".join(chunks)
+            body.write(message.get("body", b""))
+            if not message.get("more_body") and body.tell() <= self._limit:
+                return body.getvalue()
         raise ProblemError("too-large", f"The body is over the limit of {self._limit >> 20} MiB.")
+
+
+class ProcedureRoute(BytesRoute):
+    def __init__(self, procedure: Procedure[Any], lanes: Lanes, limit: int) -> None:
+        example: Any = {"example": {"summary": "Example", "value": procedure.example}}
+        super().__init__(
+            procedure.name,
+            Annotated[procedure.request, Body(openapi_examples=example)],
+            lanes,
+            limit,
+            {"content": {"text/csv": {"schema": {"type": "string"}}}} if procedure.as_csv else {},
+            summary=procedure.summary,
+            tags=["Procedures"],
+            response_model=procedure.answer,
+        )
+        self._has_csv = procedure.as_csv is not None
+
+    def _call(self, body: bytes, headers: dict[bytes, bytes]) -> Call:
+        return Call(self.name, body, self._has_csv and _prefers_csv(headers.get(b"accept", b"")))
+
+
+class UploadRoute(BytesRoute):
+    def __init__(self, upload: Upload[Any], lanes: Lanes, limit: int) -> None:
+        form: Any = Annotated[upload.form, Body(media_type="multipart/form-data")]
+        super().__init__(
+            upload.name, form, lanes, limit, {}, summary=upload.summary, tags=["Files"], response_model=upload.answer
+        )
+
+    def _call(self, body: bytes, headers: dict[bytes, bytes]) -> Call:
+        return Call(self.name, body, content_type=headers.get(b"content-type", b""))
 
 
 class Shortcut:
@@ -95,7 +125,7 @@ class Shortcut:
 
     def __init__(self, app: FastAPI) -> None:
         self.app = app
-        self._routes = {route.path: route.app for route in app.routes if isinstance(route, ProcedureRoute)}
+        self._routes = {route.path: route.app for route in app.routes if isinstance(route, BytesRoute)}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         handler = self._routes.get(scope["path"], self.app) if scope.get("method") == "POST" else self.app

@@ -20,6 +20,7 @@ class Settings(BaseSettings):
     work_steps: int = Field(5_000_000_000, ge=10_000_000)
     work_mb: int = Field(640, ge=16)
     max_body_mb: int = Field(64, ge=1)
+    max_upload_mb: int = Field(256, ge=1)
 
     @property
     def children(self) -> int:

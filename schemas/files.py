@@ -1,0 +1,84 @@
+"""The forms that upload files, and the request bodies that come back."""
+
+from typing import Annotated, Any, Literal, NotRequired
+
+from pydantic import Field, WithJsonSchema
+from typing_extensions import TypedDict
+
+from compute.results import Note
+from schemas.fields import MAX_CELLS, Model, Name
+
+File = Annotated[bytes, WithJsonSchema({"type": "string", "format": "binary"})]
+Names = Annotated[list[Name], Field(default_factory=list, max_length=MAX_CELLS)]
+# In place of a column's name, where the file has no such column.
+NO_COLUMN = "*"
+
+
+class Form(Model):
+    encoding: Name | None = None
+    """Of CSV and XPT text, such as `shift_jis`. UTF-8, UTF-16 and Windows-1252 need none."""
+
+
+class AdverseEventsForm(Form):
+    adsl: File
+    """One row for each subject: CSV, XLSX or SAS transport."""
+    adae: File
+    """One row for each adverse event."""
+    control: Name | None = None
+    """The arm that the others are compared with. Without it, the error lists the arms."""
+    subject: Name = "USUBJID"
+    arm: Name = "TRT01A"
+    population: Name = "SAFFL"
+    """ADSL's flag for the safety population, or `*` for every subject."""
+    emergent: Name = "TRTEMFL"
+    """ADAE's flag for the events that count, or `*` for every event."""
+    term: Name = "AEDECOD"
+    group: Name = "AEBODSYS"
+    """Or `*` for no groups."""
+    adsl_sheet: Name | None = None
+    """Needed only if several of a workbook's sheets have the columns."""
+    adae_sheet: Name | None = None
+
+
+class CrosstabForm(Form):
+    data: File
+    """CSV, XLSX or SAS transport."""
+    row: Name
+    """The column whose levels are the table's rows."""
+    column: Name
+    stratum: Name | None = None
+    weight: Name | None = None
+    """A column of counts. Without it, each row counts once."""
+    where: Annotated[list[Name], Field(default_factory=list, max_length=100)]
+    """`COLUMN=value`. A row must have one of the values that are given for each such column."""
+    row_order: Names
+    """The levels to keep, in order. Required if there are two: the treated group is first."""
+    column_order: Names
+    """The same. The event is first."""
+    stratum_order: Names
+    letter_case: Literal["ignore", "keep"] | None = None
+    """Required if some levels differ only in letter case."""
+    sheet: Name | None = None
+    """Needed only if several of a workbook's sheets have the columns."""
+
+
+class AdverseEventsAnswer(TypedDict):
+    """`request` is a body for /v1/safety-table."""
+
+    request: dict[str, Any]
+    notes: list[Note]
+
+
+class Tables(TypedDict):
+    table: NotRequired[list[list[int]]]
+    tables: NotRequired[list[list[list[int]]]]
+
+
+class CrosstabAnswer(TypedDict):
+    """`request` is a body for any procedure that takes a table of this shape."""
+
+    request: Tables
+    rows: list[str]
+    columns: list[str]
+    strata: list[str]
+    notes: list[Note]

@@ -1,0 +1,96 @@
+"""A column of a file, as text. Nothing is read as a number or as missing unless its use says so."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from compute.jit import Ints
+from schemas.frames import listing
+from schemas.problems import Fault, ProblemError, invalid_input, pointer_to
+
+Mask = NDArray[np.bool_]
+
+MAX_LABEL_LENGTH = 500
+NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
+_MAX_CHOICES = 1000
+# Three zeros may be thousands.
+_WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.00?")
+_SHEET_ERROR = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC)!|NAME\?)")
+
+
+def refusal(field: str, message: str, choices: Sequence[str] = ()) -> ProblemError:
+    fault: Fault = {"pointer": pointer_to(field), "message": message}
+    if choices:
+        fault["message"] += f" {listing(choices)}"
+        fault["choices"] = [choice[:MAX_LABEL_LENGTH] for choice in choices[:_MAX_CHOICES]]
+    return invalid_input([fault])
+
+
+def label(cell: Any) -> str:
+    """The same for a cell in any format: 3.0 is 3, SAS's dot is empty, and spaces are tidied."""
+    if isinstance(cell, float):
+        return str(int(cell)) if cell.is_integer() else f"{cell:.15g}"
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    text = cell if isinstance(cell, str) else "" if cell is None else str(getattr(cell, "value", cell))
+    text = " ".join((text if text.isascii() else unicodedata.normalize("NFC", text)).split())
+    if text.endswith("0") and (whole := _WHOLE.fullmatch(text)):
+        return whole[1]
+    return "" if text == "." else text
+
+
+class Column(NamedTuple):
+    file: str  # The form's field.
+    name: str
+    levels: list[str]
+    codes: Ints  # Each row's place among the levels.
+    row_numbers: Ints
+
+    def take(self, rows: Mask) -> "Column":
+        return self._replace(codes=self.codes[rows], row_numbers=self.row_numbers[rows])
+
+    def having(self, condition: Callable[[str], object]) -> Mask:
+        return np.array([bool(condition(level)) for level in self.levels], np.bool_)[self.codes]
+
+    @property
+    def empty(self) -> Mask:
+        return self.having(lambda level: not level)
+
+    def present(self, rows: Mask | slice = slice(None)) -> list[str]:
+        return [self.levels[code] for code in np.unique(self.codes[rows]).tolist()]
+
+    def refuse(self, rows: Mask, cause: str) -> None:
+        if rows.any():
+            first = int(rows.argmax())
+            value = self.levels[self.codes[first]][:60]
+            raise refusal(self.file, f"Row {self.row_numbers[first]:,} has {value!r} in {self.name}. {cause}")
+
+    def checked(self) -> "Column":
+        self.refuse(self.having(_SHEET_ERROR.fullmatch), "That is a spreadsheet's error")
+        self.refuse(
+            self.having(lambda level: len(level) > MAX_LABEL_LENGTH),
+            f"A value should have at most {MAX_LABEL_LENGTH} characters",
+        )
+        return self
+
+    def mapped(self, function: Callable[[str], int]) -> Ints:
+        return np.fromiter(map(function, self.levels), np.int64, len(self.levels))[self.codes]
+
+    def in_any_case(self) -> "Column":
+        """With levels that differ only in letter case as one, under the commonest spelling."""
+        keys, spellings = [level.casefold() for level in self.levels], dict[str, int]()
+        if len(set(keys)) == len(keys):
+            return self
+        for code in np.argsort(-np.bincount(self.codes, minlength=len(keys)), kind="stable").tolist():
+            spellings.setdefault(keys[code], code)
+        return self._replace(codes=self.mapped(lambda level: spellings[level.casefold()]))
+
+
+def level_order(level: str) -> tuple[float, str]:
+    """Numbers as numbers, and then text."""
+    return (float(level) if NUMBER.fullmatch(level) else math.inf), level
