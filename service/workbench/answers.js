@@ -9,10 +9,12 @@ import { errorText } from "./problems.js";
 import { safetyView } from "./safety-view.js";
 import { confoundingSentence, familySentence, glmSentence, impreciseSentence } from "./sentences.js";
 import { facts, numeric, resultTable } from "./table.js";
-import { forestRow, heading, lead, pOf, qualifiedP, testView } from "./test-view.js";
+import { forestRow, heading, lead, adjustedColumn, pColumns, pOf, testView } from "./test-view.js";
 
 const MAX_RAW_TEXT = 100_000;
 const RATIO_AXIS = { axis: "Odds ratio, log scale", ratio: true };
+
+const noteCodes = (result) => result.notes?.map(({ code }) => element("small", {}, words(code)));
 
 /** A place below a table, where the row that was chosen is shown in full. */
 function inspector() {
@@ -31,17 +33,16 @@ function inspector() {
 function oddsRatioReport(title, items, always, context, caption) {
   const [chart, detail] = [figure(`Odds ratios by ${title.toLowerCase()}`), inspector()];
   const columns = [
-    { title, show: ({ name, result }) => detail.link(name, () => testView(result, context)) },
+    { title, show: ({ name, result }) => [detail.link(name, () => testView(result, context)), noteCodes(result)] },
     { title: "n", show: ({ result }) => count(result.n) },
     {
       title: `Odds ratio (${percent(1 - context.level)} interval)`,
       show: ({ result }) => withRange(result.estimates.odds_ratio),
     },
-    { title: "Exact p", show: ({ result }) => qualifiedP(result, context.level) },
-    { title: "Asymptotic p", show: ({ result }) => pOf(result.asymptotic, context.level) },
+    ...pColumns([...items, ...always], ({ result }) => result, context.level),
   ];
   const onPage = (shown) => {
-    const rows = [...new Set([...shown, ...always])];
+    const rows = [...shown.filter((row) => !always.includes(row)), ...always];
     const lines = rows.map(({ name, result, look }) => forestRow(name, result.estimates.odds_ratio, look));
     chart.draw(forest(lines, { ...RATIO_AXIS, caption }));
   };
@@ -57,7 +58,7 @@ function confoundingView(answer, context) {
   ];
   const caption = "The common odds ratio is within strata. The marginal one, in orange, ignores them.";
   const part = (title, result) => disclosure(title, () => testView(result, context));
-  const modification = { true: "Found", false: "Not shown", null: "Test unavailable" }[findings.effect_modification];
+  const modification = { true: "Found", false: "Not detected", null: "Test unavailable" }[findings.effect_modification];
   return [
     lead(confoundingSentence(answer)),
     facts([
@@ -77,13 +78,18 @@ function confoundingView(answer, context) {
 function logisticView(answer, context) {
   const pValues = answer.terms.map(({ exact }) => exact.p_value).filter((value) => value !== null);
   const terms = answer.terms.map((result) => ({ name: result.name, result }));
-  const termNotes = answer.terms.flatMap(({ name, notes: own }) => own.map(({ message }) => ({ message: `${name}: ${message}` })));
+  const termNotes = answer.terms.flatMap(({ name, notes: own }) =>
+    own.map(({ message }) => ({ message: `${name}: ${message}` })),
+  );
   const caption = "For one unit, or against the reference level, given the other terms.";
   return [
     lead(familySentence(pValues, `${plural(pValues.length, "term")} tested given the others`, context.level)),
     notes([...answer.notes, ...termNotes]),
     oddsRatioReport("Term", terms, [], context, caption),
-    answer.joint && [heading(`Joint test of ${answer.joint.name}`), testView({ ...answer.joint, procedure: "joint" }, context)],
+    answer.joint && [
+      heading(`Joint test of ${answer.joint.name}`),
+      testView({ ...answer.joint, procedure: "joint" }, context),
+    ],
   ];
 }
 
@@ -119,7 +125,10 @@ function impreciseView(answer) {
     { title: "Posterior mean", show: ([, { mean }]) => range(mean) },
     { title: "Threshold", show: ([, measure]) => number(measure.probability_above.threshold) },
     { title: "Probability above it", show: ([, measure]) => above(measure.probability_above) },
-    { title: `${percent(answer.conf_level)} credible interval`, show: ([, measure]) => range(measure.credible_interval) },
+    {
+      title: `${percent(answer.conf_level)} credible interval`,
+      show: ([, measure]) => range(measure.credible_interval),
+    },
   ];
   const charts = measures.map(([name, measure]) => measure.cdf && figure(words(name)).draw(band(name, measure)));
   return [
@@ -128,7 +137,11 @@ function impreciseView(answer) {
     resultTable("Bounds over the set of priors", columns, measures).node,
     hint("Each range runs over the set of priors. The credible interval holds every prior's equal-tailed one."),
     element("div", { class: "pair" }, charts),
-    facts([["n", count(answer.n)], ["Model", answer.model], ["Prior strength", answer.prior_strength]]),
+    facts([
+      ["n", count(answer.n)],
+      ["Model", answer.model],
+      ["Prior strength", answer.prior_strength],
+    ]),
   ];
 }
 
@@ -148,7 +161,7 @@ function screenView(answer, { level, names }) {
       show: (at) => pValue(answer.p_value[at], answer.log10_p_value[at], level),
       key: (at) => answer.log10_p_value[at],
     },
-    answer.adjust !== "none" && { title: "Adjusted p", show: (at) => pValue(adjusted[at], undefined, level), key: (at) => adjusted[at] },
+    adjustedColumn(answer.adjust, (at) => adjusted[at], level),
   ].filter(Boolean);
   const chart = figure("Odds ratios");
   const onPage = (shown) => {
@@ -168,21 +181,23 @@ function batchView({ results, adjusted_p_values: adjusted, adjust }, { level, re
   const inFull = (at) => {
     if (results[at].error) return errorText(results[at].error.detail);
     const { procedure: _, ...item } = request.requests[at];
-    return [results[at].exact && hint("This is the test on its own, before any adjustment."), answerView(results[at], item)];
+    return [
+      results[at].exact && hint("This is the test on its own, before any adjustment."),
+      answerView(results[at], item),
+    ];
   };
   const nameAt = (at) => `${at + 1}. ${results[at].procedure ?? "failed"}`;
-  const ofTest = (show) => (at) => (results[at].exact ? show(results[at], at) : MISSING);
-  const remark = (at) => results[at].error?.detail ?? results[at].notes?.map(({ code }) => code).join(", ");
+  const remark = (at) => results[at].error?.detail ?? noteCodes(results[at]);
   const columns = [
     { title: "Request", show: (at) => detail.link(nameAt(at), () => inFull(at)), key: (at) => at },
-    { title: "Exact p", show: ofTest((result) => qualifiedP(result, level)), key: (at) => results[at].exact?.log10_p_value ?? null },
-    { title: "Asymptotic p", show: ofTest((result) => pOf(result.asymptotic, level)) },
-    adjust !== "none" && { title: "Adjusted p", show: (at) => pValue(adjusted[at], undefined, level), key: (at) => adjusted[at] },
+    ...pColumns([...results.keys()], (at) => results[at], level),
+    adjustedColumn(adjust, (at) => adjusted[at], level),
     { title: "Notes", kind: "text quiet", show: remark },
   ].filter(Boolean);
   const failures = results.filter(({ error }) => error).length;
   const tested = adjusted.filter((value) => value !== null);
-  const subject = `${plural(tested.length, "single test")} in ${plural(results.length, "request")}`;
+  const among = tested.length < results.length ? ` among ${plural(results.length, "request")}` : "";
+  const subject = plural(tested.length, "single test") + among;
   return [
     lead(familySentence(tested, subject, level, adjust)),
     failures && errorText(`${plural(failures, "request")} failed`),

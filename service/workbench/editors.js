@@ -1,9 +1,9 @@
 // An editor for any schema, chosen by its shape.
 //
 // `read(path)` gives the value, or undefined if nothing is entered, and throws a problem at a cell it cannot read.
-// `find(path)` gives the control at a path within the value, and where that is in words.
+// `find(path)` gives the control at a path within the value, and where that is in words. `advice` is for the user.
 
-import { readCell, readColumn } from "./cells.js";
+import { looksNumeric, quote, readCell, readColumn } from "./cells.js";
 import { announceEdit, button, element, select } from "./dom.js";
 import { parse, write } from "./json.js";
 import { fourfold, frame, groups, isPair, matrix, records } from "./layouts.js";
@@ -13,7 +13,7 @@ import { sheet } from "./sheet.js";
 const SCALARS = ["string", "number", "integer", "boolean", "null"];
 export const isScalar = (schema) =>
   schema.anyOf ? schema.anyOf.every(isScalar) : [schema.type].flat().every((type) => SCALARS.includes(type));
-export const isList = (schema) => schema.type === "array" && Boolean(schema.items) && isScalar(schema.items);
+const isList = (schema) => schema.type === "array" && Boolean(schema.items) && isScalar(schema.items);
 const isRecord = ({ properties }) => {
   const parts = Object.values(properties ?? {});
   return parts.some(isScalar) && parts.filter((part) => !isScalar(part)).every((part, at) => at === 0 && isList(part));
@@ -55,19 +55,24 @@ function list({ items }, value = []) {
   }
 
   function readText(typed, path) {
+    if (/\t/.test(typed) && /\n/.test(typed)) throw invalid(path, "This is a table. Paste one row or one column");
+    const spaced =
+      numeric && /\n/.test(typed) && typed.split("\n").find((line) => /\d \d/.test(line) && looksNumeric(line));
+    if (spaced) throw invalid(path, `${quote(spaced)} could be one number or several. Put one value on each line`);
     const texts = split(typed.replace(/[,;]$/, ""));
     const pathAt = (at) => [...path, at];
     if (nests) return texts.map((name) => (name.includes(":") ? name.split(":").map((part) => part.trim()) : name));
     if (!items.type) return readColumn(texts, pathAt);
     return texts.map((part, at) => {
       if (numeric && /^[^,]*,[^,]*(,|$)/.test(part)) {
-        throw invalid(pathAt(at), "Put a space after a comma between values, and write numbers with no commas");
+        throw invalid(pathAt(at), `${quote(part)} is ambiguous. Put “, ” between values, and no comma in a number`);
       }
       return readCell(part, items, pathAt(at));
     });
   }
 
-  return single(control, readText, ([at]) => ({ where: at && `Value ${Number(at) + 1}` }));
+  const editor = single(control, readText, ([at]) => ({ where: at && `Value ${Number(at) + 1}` }));
+  return { ...editor, advice: nests && "Here, write an interaction as `a:b`." };
 }
 
 function json(schema, value) {
@@ -106,8 +111,13 @@ function repeated(schema, values = [undefined, undefined], context) {
 
   const tool = (text, label, change) =>
     button(text, () => (change(), announceEdit(node)), { "aria-label": `${label} ${noun.toLowerCase()}` });
+  // A new object starts with the fields of the first.
+  const blank = schema.items.properties && Object.fromEntries(Object.keys(values[0] ?? {}).map((name) => [name]));
   values.forEach((value) => add(value));
-  const tools = [tool(`+ ${noun.toLowerCase()}`, "Add a", add), tool(`− ${noun.toLowerCase()}`, "Remove the last", removeLast)];
+  const tools = [
+    tool(`+ ${noun.toLowerCase()}`, "Add a", () => add(blank)),
+    tool(`− ${noun.toLowerCase()}`, "Remove the last", removeLast),
+  ];
   return {
     node: element("div", {}, node, element("div", { class: "tools" }, tools)),
     read: (path) => parts.map((part, at) => part.read([...path, at])),
@@ -129,7 +139,9 @@ export function editorFor(schema, value, context) {
   if (!items) return json(schema, value);
   if (isList(schema) || items.anyOf?.every((form) => isScalar(form) || isList(form))) return list(schema, value);
   if (isList(items)) {
-    return onSheet(items.items.type === "integer" || isPair(items) ? matrix(schema, context.procedure) : groups(schema));
+    return onSheet(
+      items.items.type === "integer" || isPair(items) ? matrix(schema, context.procedure) : groups(schema),
+    );
   }
   if (isPair(items) && isPair(items.items) && isList(items.items)) {
     return onSheet(fourfold(schema, context.procedure), { labels: context.strata });

@@ -16,7 +16,7 @@ const CONFIG = {
   responsive: true,
   toImageButtonOptions: { filename: "urnstat", scale: 2 },
 };
-const AXIS = { fixedrange: true, automargin: true, zeroline: false, gridcolor: COLOURS.grid };
+const AXIS = { fixedrange: true, automargin: true, zeroline: false, ticklabelstandoff: 5, gridcolor: COLOURS.grid };
 
 let loading;
 function loadPlotly() {
@@ -33,11 +33,20 @@ function loadPlotly() {
 /** Plotly reads tags, entities and %{…} in any label. */
 export const escaped = (text) => text.replace(/[&<>%$]/g, (sign) => `&#${sign.charCodeAt(0)};`);
 
-export const rule = (axis, at, line = {}) => {
-  const across = axis === "x" ? "y" : "x";
-  const place = { [`${axis}0`]: at, [`${axis}1`]: at, [`${across}ref`]: "paper", [`${across}0`]: 0, [`${across}1`]: 1 };
-  return { type: "line", layer: "below", ...place, line: { color: "#6b7785", width: 1, ...line } };
-};
+/** The place of a shape that runs right across the chart, between two values of an axis. */
+function across(axis, from, to) {
+  const other = axis === "x" ? "y" : "x";
+  return { [`${axis}0`]: from, [`${axis}1`]: to, [`${other}ref`]: "paper", [`${other}0`]: 0, [`${other}1`]: 1 };
+}
+
+export function rule(axis, at, line = {}) {
+  return { type: "line", layer: "above", ...across(axis, at, at), line: { color: "#6b7785", width: 1, ...line } };
+}
+
+export function shade(from, to) {
+  const look = { fillcolor: COLOURS.accent, opacity: 0.07, line: { width: 0 } };
+  return { type: "rect", layer: "below", ...across("x", from, to), ...look };
+}
 
 /** `draw` takes a function from the width in pixels to `{traces, layout, caption}`. */
 export function figure(title) {
@@ -54,8 +63,16 @@ export function figure(title) {
       return;
     }
     if (!chart.isConnected) return;
-    const { traces, layout: { xaxis, yaxis, height = 280, ...layout }, caption } = latest(chart.clientWidth);
-    const titled = ({ title: text, ...axis }) => ({ ...AXIS, ...axis, title: { text, standoff: 10 } });
+    const {
+      traces,
+      layout: { xaxis, yaxis, height = 280, ...layout },
+      caption,
+    } = latest(chart.clientWidth);
+    const titled = ({ title: text, ...axis }) => ({
+      ...AXIS,
+      ...axis,
+      title: { text, standoff: 10, font: { size: 12 } },
+    });
     legend.textContent = caption;
     chart.style.height = `${height}px`;
     const look = {
@@ -67,7 +84,12 @@ export function figure(title) {
       dragmode: false,
       showlegend: false,
     };
-    await Plotly.react(chart, traces, { ...look, ...layout, height, xaxis: titled(xaxis), yaxis: titled(yaxis) }, CONFIG);
+    await Plotly.react(
+      chart,
+      traces,
+      { ...look, ...layout, height, xaxis: titled(xaxis), yaxis: titled(yaxis) },
+      CONFIG,
+    );
   }
 
   return {

@@ -1,7 +1,7 @@
 // The fields of a request, made from its schema.
 
 import { announceEdit, button, element, fill, hint, newId } from "./dom.js";
-import { editorFor, isList, isScalar } from "./editors.js";
+import { editorFor, isScalar } from "./editors.js";
 import { words } from "./format.js";
 import { invalid, pathOf, showFault } from "./problems.js";
 
@@ -16,7 +16,8 @@ function originalOf(name, properties) {
 function field(name, schema, value, context, removal) {
   const title = words(name);
   const editor = editorFor(schema, value, { ...context, title });
-  const description = schema.description && hint(describe(schema.description));
+  const text = [schema.description, editor.advice].filter(Boolean).join(" ");
+  const description = text && hint(describe(text));
   const id = newId();
   const heading = editor.control
     ? element("label", { class: "name", for: (editor.control.id = id) }, title)
@@ -59,7 +60,9 @@ function objectEditor({ properties, required = [] }, values = {}, outer, isOptio
 
   function take(name) {
     const original = originalOf(name, properties);
-    [...fields.keys()].filter((other) => isOffered(other) && originalOf(other, properties) === original).forEach(remove);
+    [...fields.keys()]
+      .filter((other) => isOffered(other) && originalOf(other, properties) === original)
+      .forEach(remove);
     add(name);
     showOffers();
     announceEdit(main);
@@ -85,7 +88,7 @@ function objectEditor({ properties, required = [] }, values = {}, outer, isOptio
       const entries = [...fields].map(([name, { editor }]) => {
         const value = editor.read([...path, name]);
         if (value !== undefined || !required.includes(name)) return [name, value];
-        if (properties[name].minItems === 0 && !isList(properties[name])) return [name, []];
+        if (properties[name].minItems === 0) return [name, []];
         throw invalid([...path, name], "This field is required");
       });
       return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
@@ -102,7 +105,8 @@ export function requestForm({ name: procedure, request, answer, example }, given
   const plotted = ["distribution", "measures", "terms"].some((part) => part in (answer.properties ?? {}));
   const plots = plotted && request.properties.include_distribution;
   const values = plots ? { ...given, include_distribution: given.include_distribution ?? true } : given;
-  const isOption = (name) => isScalar(request.properties[name]) && !request.required?.includes(name) && !(name in example);
+  const isOption = (name) =>
+    isScalar(request.properties[name]) && !request.required?.includes(name) && !(name in example);
   const { node, fields, read } = objectEditor(request, values, { procedure, ...margins }, isOption);
   return {
     node,

@@ -1,7 +1,8 @@
 // How each shape of value lies on a sheet.
 //
 // `blockOf` lays a value out, and `read` is its inverse. `placeOf` takes a path within the value to its row and column.
-// `adopt` fits a pasted block to the sheet. A layout with a `label` has a column of row names.
+// `adopt` fits a pasted block to the sheet. A layout with a `label` has a column of row names, and one of
+// `counts` holds nothing else.
 
 import { quote, readCell, readColumn } from "./cells.js";
 import { words } from "./format.js";
@@ -33,6 +34,7 @@ export function matrix(schema, procedure) {
   return {
     rows: lengthsOf(schema),
     columns: lengthsOf(schema.items),
+    counts: cell.type === "integer",
     heading: (column) => roles.columns?.[column] ?? `Column ${column + 1}`,
     label: (row) => roles.rows?.[row] ?? `${roles.noun} ${row + 1}`,
     blockOf: (rows) => ({ cells: textsOf(rows) }),
@@ -57,12 +59,15 @@ export function fourfold(schema, procedure) {
   return {
     rows: lengthsOf(schema),
     columns: [4, 4],
+    counts: true,
     fixedHeadings: true,
     heading: (column) => headings[column],
     label: (row) => `${procedure === "screen" ? "Table" : "Stratum"} ${row + 1}`,
     blockOf: (tables) => ({ cells: textsOf(tables.map((table) => table.flat())) }),
     read: (rows, path) =>
-      rows.map((texts, row) => [0, 1].map((half) => readList(texts.slice(2 * half, 2 * half + 2), cell, [...path, row, half]))),
+      rows.map((texts, row) =>
+        [0, 1].map((half) => readList(texts.slice(2 * half, 2 * half + 2), cell, [...path, row, half])),
+      ),
     placeOf: ([table, row, column = 0]) => [Number(table), 2 * row + Number(column)],
     adopt(pasted, remarks) {
       const { cells, labels } = countsOnly(pasted, remarks);
@@ -110,7 +115,10 @@ export function frame() {
         if (!name && !texts.some(Boolean)) return;
         if (!name) throw invalid(path, `Column ${column + 1} needs a name`);
         if (columns.has(name)) throw invalid([...path, name], "Two columns have this name");
-        columns.set(name, readColumn(texts, (row) => [...path, name, row]));
+        columns.set(
+          name,
+          readColumn(texts, (row) => [...path, name, row]),
+        );
       });
       return Object.fromEntries(columns);
     },
@@ -143,20 +151,33 @@ export function records(schema, listNames) {
       rows.map((texts, row) => {
         const item = {};
         fields.forEach((name, at) => {
-          if (texts[at] || required.includes(name)) item[name] = readCell(texts[at], properties[name], [...path, row, name]);
+          if (texts[at] || required.includes(name))
+            item[name] = readCell(texts[at], properties[name], [...path, row, name]);
         });
         if (list) item[list] = readList(texts.slice(fields.length), properties[list].items, [...path, row, list]);
         return item;
       }),
-    placeOf: ([row, name, at = 0]) => [Number(row), list && name === list ? fields.length + Number(at) : fields.indexOf(name)],
+    placeOf: ([row, name, at = 0]) => [
+      Number(row),
+      list && name === list ? fields.length + Number(at) : fields.indexOf(name),
+    ],
     adopt(block, remarks) {
       if (!list) return { ...block, headings: [] };
       // The optional fields between the names and the numbers may be absent.
-      const given = fields.findLastIndex((_, at) => block.cells.some((row) => isText(row[at] ?? "") && /^\D/.test(row[at]))) + 1;
+      const given =
+        fields.findLastIndex((_, at) => block.cells.some((row) => isText(row[at] ?? "") && /^\D/.test(row[at]))) + 1;
       const gap = fields.slice(given).map(() => "");
       const names = block.headings.slice(given);
-      if (names.length) remarks.push(`Check the order of the columns, which is kept as pasted: ${names.join(", ")}.`);
-      return { labels: [], headings: [], cells: block.cells.map((row) => row.toSpliced(given, 0, ...gap)) };
+      const order = listNames().map((name) => names.indexOf(name));
+      const byName =
+        names.length > 0 &&
+        order.length === names.length &&
+        new Set(order).size === order.length &&
+        !order.includes(-1);
+      if (!byName) remarks.push("Check the order of the columns: they were read by position, not by name.");
+      const numbers = (row) => (byName ? order.map((at) => row[given + at]) : row.slice(given));
+      const cells = block.cells.map((row) => [...row.slice(0, given), ...gap, ...numbers(row)]);
+      return { labels: [], headings: [], cells };
     },
   };
 }

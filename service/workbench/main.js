@@ -108,7 +108,10 @@ function choose(procedure) {
 }
 
 function start(procedures) {
-  fill(page.procedure, [...procedures.keys()].map((name) => element("option", { value: name }, name)));
+  fill(
+    page.procedure,
+    [...procedures.keys()].map((name) => element("option", { value: name }, name)),
+  );
   page.procedure.addEventListener("change", () => choose(procedures.get(page.procedure.value)));
   page["adverse-events"].addEventListener("click", () => {
     choose(procedures.get("safety-table"));

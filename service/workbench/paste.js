@@ -14,12 +14,12 @@ export const widthOf = (rows) => rows.reduce((width, row) => Math.max(width, row
 export const padded = (row, width) => Array.from({ length: width }, (_, at) => row[at] ?? "");
 
 /** With no tab, a line is cut at semicolons, commas or spaces, unless that could cut a number or a name in two. */
-function separatorOf(text, lines) {
+function separatorOf(text, lines, counts) {
   if (text.includes("\t")) return "\t";
-  if (lines.every((line) => !/\d/.test(line)) && !text.includes(",")) return "\t";
+  if (!/\d/.test(text)) return "\t";
   if (text.includes(";")) return ";";
   const numbers = lines.filter((line) => /\d/.test(line));
-  const grouped = numbers.find((line) => THOUSANDS.test(line));
+  const grouped = numbers.find((line) => (counts ? THOUSANDS.test(line) : line.includes(",")));
   if (grouped && numbers.every(looksNumeric)) {
     throw new PasteError(`${quote(grouped)} could be one number or several. Put tabs or spaces between the cells`);
   }
@@ -28,10 +28,14 @@ function separatorOf(text, lines) {
   return spacedNumbers ? " " : "\t";
 }
 
-/** Rows of trimmed cells. A quoted cell may hold the separator or a line break. */
-export function splitCells(pasted) {
+/** Rows of trimmed cells. A quoted cell may hold a separator. Among `counts`, a comma cannot be a decimal one. */
+export function splitCells(pasted, counts) {
   const text = pasted.replace(/^\ufeff/, "").replace(/\r\n?/g, "\n");
-  const separator = separatorOf(text, text.split("\n").map((line) => line.trim()));
+  const separator = separatorOf(
+    text,
+    text.split("\n").map((line) => line.trim()),
+    counts,
+  );
   const source = separator === " " ? text.replace(/^ +| +$/gm, "").replace(/ +/g, " ") : text;
   const cell = new RegExp(`(?:"((?:[^"]|"")*)"|([^${separator}\\n]*))(${separator}|\\n|$)`, "gy");
   const rows = [[]];
@@ -44,10 +48,12 @@ export function splitCells(pasted) {
 }
 
 /** Leaves out empty rows and columns, and a title above the table. */
-export function tidy(pasted, remarks) {
+export function tidy(pasted, remarks, counts) {
   let rows = pasted.filter(isFilled);
   const isCaption = (row) => row.filter(Boolean).length === 1 && isText(row.find(Boolean));
-  const first = rows.findIndex((row) => !isCaption(row));
+  const isWordsOnly = (row) => row?.every((cell) => !/^\d/.test(cell));
+  const isUpperHeading = (row, at) => counts && isWordsOnly(row) && isWordsOnly(rows[at + 1]);
+  const first = rows.findIndex((row, at) => !isCaption(row) && !isUpperHeading(row, at));
   if (first > 0) {
     remarks.push(`Left out the title ${quote(rows[0].find(Boolean))}.`);
     rows = rows.slice(first);
@@ -72,6 +78,7 @@ export function guessMargins(rows, labelled) {
 
 const valueOf = (cell) => Number(cell.replace(/[,\s]/g, ""));
 const rises = (cells) => cells.every((cell, at) => at === 0 || valueOf(cell) > valueOf(cells[at - 1]));
+const areCodes = (cells) => (cells.length > 2 ? rises(cells) : /^(0,1|1,0|1,2)$/.test(cells.join()));
 const endsInSum = (cells) =>
   cells.length > 2 && cells.slice(0, -1).reduce((sum, cell) => sum + valueOf(cell), 0) === valueOf(cells.at(-1));
 
@@ -97,10 +104,10 @@ export function countsOnly(block, remarks) {
   const columns = cells[0].map((_, column) => cells.map((row) => row[column]));
   if (cells.every(endsInSum)) remarks.push("Check the last column: it is the sum of the others.");
   if (columns.every(endsInSum)) remarks.push("Check the last row: it is the sum of the others.");
-  if (labels.length > 2 && !headings.length && rises(cells[0])) {
+  if (labels.length > 2 && !headings.length && areCodes(cells[0])) {
     remarks.push("Check the first row: it was read as counts, but could be headings.");
   }
-  if (headings.length > 2 && !labels.length && rises(columns[0])) {
+  if (headings.length > 2 && !labels.length && areCodes(columns[0])) {
     remarks.push("Check the first column: it was read as counts, but could be labels.");
   }
   if (headings.length === 2 && /^(n|subjects|patients|trials|at risk)$/i.test(headings[1])) {

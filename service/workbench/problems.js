@@ -15,7 +15,10 @@ export function invalid(path, message) {
 }
 
 export const pathOf = (pointer) =>
-  pointer.split("/").slice(1).map((token) => token.replaceAll("~1", "/").replaceAll("~0", "~"));
+  pointer
+    .split("/")
+    .slice(1)
+    .map((token) => token.replaceAll("~1", "/").replaceAll("~0", "~"));
 
 export const sentenceOf = (message) => (/[.?]$/.test(message) ? message : `${message}.`);
 

@@ -9,9 +9,10 @@ import { forest, volcano } from "./plots.js";
 import { errorText } from "./problems.js";
 import { familySentence } from "./sentences.js";
 import { facts, numeric, resultTable } from "./table.js";
-import { lead, pOf } from "./test-view.js";
+import { adjustedColumn, lead, pOf } from "./test-view.js";
 
 const PAGE = 15;
+const MAX_SUMMARIES = 4;
 const LEVELS = { term: "term", group: "group", overall: "overall row" };
 const AXIS = "Risk difference, percentage points";
 
@@ -27,18 +28,21 @@ function estimateColumn(title, field, show) {
   return { title, show: cell, key: (row) => numeric(row[field].value) };
 }
 
-function columnsOf(answer, armTitle, isMarked) {
+function columnsOf(answer, armTitle) {
   const level = levelOf(answer);
   const control = answer.arms.find(({ name }) => name === answer.control);
   const interval = element("small", {}, `${percent(answer.conf_level)} interval`);
-  const adjusted = (row) => element("span", { class: isMarked(row) && "marked" }, pValue(row.adjusted_p_value, undefined, level));
   return [
     {
       title: "Adverse event",
       show: (row) => [row.term, row.level === "term" && row.group && element("small", {}, row.group)],
       key: (row) => row.term,
     },
-    { title: armTitle, show: (row) => incidence(row.events, row.subjects), key: (row) => risk(row.events, row.subjects) },
+    {
+      title: armTitle,
+      show: (row) => incidence(row.events, row.subjects),
+      key: (row) => risk(row.events, row.subjects),
+    },
     {
       title: titleOf(control),
       show: (row) => incidence(row.control_events, row.control_subjects),
@@ -48,7 +52,7 @@ function columnsOf(answer, armTitle, isMarked) {
     estimateColumn(["Risk ratio", interval.cloneNode(true)], "risk_ratio"),
     estimateColumn(["Odds ratio", interval.cloneNode(true)], "odds_ratio"),
     { title: "Exact p", show: (row) => pOf(row, level), key: (row) => row.log10_p_value, first: true },
-    answer.adjust !== "none" && { title: "Adjusted p", show: adjusted, key: (row) => row.adjusted_p_value },
+    adjustedColumn(answer.adjust, (row) => row.adjusted_p_value, level),
     answer.risk_interval === "exact" && {
       title: ["Unconditional p", element("small", {}, "or its upper bound")],
       show: (row) => pValue(row.unconditional_p_value, undefined, level),
@@ -79,24 +83,32 @@ export function safetyView(answer, { request }) {
   const levels = Object.keys(LEVELS).filter((name) => answer.rows.some((row) => row.level === name));
   if (!levels.length) return lead("There are no adverse events to compare.");
 
-  const arm = select(arms.map(({ name }, at) => [String(at), name]), "0", { onchange: update });
-  const kind = select(levels.map((name) => [name, `By ${LEVELS[name]}`]), levels[0], { onchange: update });
+  const arm = select(
+    arms.map(({ name }, at) => [String(at), name]),
+    "0",
+    { onchange: update },
+  );
+  const kind = select(
+    levels.map((name) => [name, `By ${LEVELS[name]}`]),
+    levels[0],
+    { onchange: update },
+  );
   const search = element("input", { type: "search", oninput: update, autocomplete: "off", spellcheck: "false" });
   const [summary, armTitle] = [element("div"), element("span")];
   const [differences, overview] = [figure("Risk differences"), figure("Volcano plot")];
   const describe = (row) => `${withRange(row.risk_difference, points)} points, p ${pOf(row, level)}`;
-  const marks = `Orange: ${answer.adjust === "none" ? "unadjusted" : "adjusted"} p of at most ${level}.`;
+  const criterion = `${answer.adjust === "none" ? "unadjusted" : "adjusted"} p ≤ ${level}`;
 
   function drawPage(rows) {
     const lines = rows.map((row) => {
       const [value, lower, upper] = ["value", "lower", "upper"].map((part) => inPoints(row.risk_difference[part]));
       return { label: row.term, value, lower, upper, text: describe(row), marked: isMarked(row) };
     });
-    const caption = `The table's current page, with unadjusted ${percent(answer.conf_level)} intervals. ${marks}`;
+    const caption = `The table's page, with unadjusted ${percent(answer.conf_level)} intervals. Orange: ${criterion}.`;
     differences.draw(forest(lines, { axis: AXIS, caption }));
   }
 
-  const columns = columnsOf(answer, armTitle, isMarked);
+  const columns = columnsOf(answer, armTitle);
   const sortBy = columns.find(({ first }) => first);
   const table = resultTable("Adverse events", columns, [], { size: PAGE, sortBy, onPage: drawPage });
 
@@ -106,13 +118,29 @@ export function safetyView(answer, { request }) {
     const family = ofArm.filter((row) => row.level === kind.value);
     const wanted = search.value.trim().toLowerCase();
     const rows = family.filter((row) => `${row.term}\n${row.group ?? ""}`.toLowerCase().includes(wanted));
-    const subject = `${plural(family.length, LEVELS[kind.value])} compared between ${chosen.name} and ${answer.control}`;
-    const overall = ofArm.filter((row) => row.level === "overall").slice(0, 3).map((row) => [
-      row.term,
-      `${incidence(row.events, row.subjects)} against ${incidence(row.control_events, row.control_subjects)}`,
-    ]);
-    const sentence = familySentence(family.map((row) => row.adjusted_p_value), subject, level, answer.adjust);
-    fill(summary, lead(sentence), overall.length && facts(overall), !rows.length && hint("Nothing matches the search."));
+    const size = plural(family.length, LEVELS[kind.value]);
+    const subject = `${size} compared between ${chosen.name} and ${answer.control}`;
+    const overall = ofArm
+      .filter((row) => row.level === "overall")
+      .slice(0, MAX_SUMMARIES)
+      .map((row) => [
+        row.term,
+        `${incidence(row.events, row.subjects)} against ${incidence(row.control_events, row.control_subjects)}`,
+      ]);
+    const others = arms
+      .filter((other) => other !== chosen)
+      .slice(0, MAX_SUMMARIES)
+      .map(({ name }) => {
+        const found = answer.rows.filter((row) => row.arm === name && row.level === kind.value && isMarked(row));
+        return [`Other arm: ${name}`, `${plural(found.length, LEVELS[kind.value])} with ${criterion}`];
+      });
+    const sentence = familySentence(
+      family.map((row) => row.adjusted_p_value),
+      subject,
+      level,
+      answer.adjust,
+    );
+    fill(summary, lead(sentence), facts([...overall, ...others]), !rows.length && hint("Nothing matches the search."));
     fill(armTitle, titleOf(chosen));
     table.setRows(rows);
     const cloud = rows.map((row) => ({
@@ -122,7 +150,8 @@ export function safetyView(answer, { request }) {
       y: -row.log10_p_value,
       marked: isMarked(row),
     }));
-    overview.draw(volcano(cloud, { axis: AXIS, level, caption: `Right of 0, the risk is higher on ${chosen.name}.` }));
+    const caption = `Right of 0, the observed risk is higher on ${chosen.name}.`;
+    overview.draw(volcano(cloud, { axis: AXIS, level, rows: Math.min(PAGE, rows.length), caption }));
   }
 
   update();

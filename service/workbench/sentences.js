@@ -41,7 +41,7 @@ export const METHODS = {
 };
 
 const lowered = (name) => words(name).toLowerCase();
-const equals = (text) => (/^[<>]/.test(text) ? text : `= ${text}`);
+const equals = (text) => (/^[<>]/.test(text) ? text : `= ${text}`).replace(" ", "\u00a0");
 
 function mainEstimate({ estimates, procedure }) {
   const [name, estimate] = Object.entries(estimates)[0] ?? [];
@@ -68,10 +68,10 @@ function evidence({ exact, asymptotic, alternative }, level) {
   const value = equals(pValue(test.p_value, test.log10_p_value, level));
   const limits = test.p_value_bounds ?? [test.p_value, test.p_value];
   const texts = {
-    enumeration: () => `exact ${p} ${value}`,
+    enumeration: () => `exact ${p}\u00a0${value}`,
     bounded: () => `${p} bounded from ${range(bounds(limits), String)}`,
-    "monte-carlo": () => `Monte Carlo ${p} ${value}`,
-    unavailable: () => `large-sample ${p} ${value}, as the exact test is past the work limit`,
+    "monte-carlo": () => `Monte Carlo ${p}\u00a0${value}`,
+    unavailable: () => `large-sample ${p}\u00a0${value}, as the exact test is past the work limit`,
   };
   return { limits, text: texts[exact.method](), directed };
 }
@@ -104,7 +104,7 @@ export function confoundingSentence({ findings, common }) {
   if (findings.crude_odds_ratio === null || pooled === null) {
     return "These tables do not define both a crude and a within-strata odds ratio, so the two cannot be compared.";
   }
-  const pair = `the crude odds ratio is ${crude}, and the Mantel–Haenszel odds ratio within strata is ${number(pooled)}`;
+  const pair = `the odds ratio is ${crude} in the summed table, and ${number(pooled)} within strata (Mantel–Haenszel)`;
   const caveat = findings.effect_modification ? ", but the strata's odds ratios differ, so read each on its own" : "";
   if (findings.reversal) return `The estimated association reverses, as in Simpson's paradox: ${pair}${caveat}.`;
   if (findings.standardized_odds_ratio === null) return `The association does not reverse: ${pair}${caveat}.`;
@@ -115,10 +115,10 @@ export function confoundingSentence({ findings, common }) {
 /** Of a family of tests. `subject` names them, as in "12 tables". */
 export function familySentence(pValues, subject, level, adjust = "none") {
   const found = pValues.filter((value) => value !== null && value <= level).length;
-  const adjusted = adjust === "none" ? "with no adjustment for their number" : `after ${ADJUSTMENTS[adjust] ?? adjust}`;
+  const [kind, after] = adjust === "none" ? ["an unadjusted", ""] : ["a", ` after ${ADJUSTMENTS[adjust] ?? adjust}`];
   const caveat = found < pValues.length ? "; a larger p-value does not rule out an effect" : "";
   const share = `${found ? count(found) : "none"} ${found > 1 ? "have" : "has"}`;
-  return `Of ${subject}, ${share} a p-value of at most ${level} ${adjusted}${caveat}.`;
+  return `Of ${subject}, ${share} ${kind} p-value of at most ${level}${after}${caveat}.`;
 }
 
 export function glmSentence(answer) {

@@ -40,7 +40,13 @@ export function sheet(layout, value, { title, names = {} }) {
   }
 
   function input(row, column, text, attributes) {
-    return element("input", { value: text, "data-row": row, "data-column": column, spellcheck: "false", ...attributes });
+    return element("input", {
+      value: text,
+      "data-row": row,
+      "data-column": column,
+      spellcheck: "false",
+      ...attributes,
+    });
   }
 
   function draw(first, end) {
@@ -57,10 +63,15 @@ export function sheet(layout, value, { title, names = {} }) {
         const control = input(row, column, text, { "aria-label": `${rowName(row)}, ${columnName(column)}` });
         return element("td", { class: layout.isText?.(column) && "text" }, control);
       };
-      const label = layout.label && element("th", { scope: "row" }, margin(row, MARGIN, labels[row], layout.label(row)));
+      const label =
+        layout.label && element("th", { scope: "row" }, margin(row, MARGIN, labels[row], layout.label(row)));
       return element("tr", {}, label, texts.map(cell));
     });
-    fill(table, element("thead", {}, element("tr", {}, layout.label && element("td"), head)), element("tbody", {}, body));
+    fill(
+      table,
+      element("thead", {}, element("tr", {}, layout.label && element("td"), head)),
+      element("tbody", {}, body),
+    );
   }
 
   function oninput({ target }) {
@@ -89,11 +100,12 @@ export function sheet(layout, value, { title, names = {} }) {
   function onpaste(event) {
     const text = event.clipboardData.getData("text/plain");
     const place = placeOf(event.target);
-    if (!/[\t\r\n]/.test(text.trim())) return;
+    if (!/[\t\r\n]/.test(text.replace(/[\r\n]+$/, ""))) return;
     event.preventDefault();
     fill(report);
     attempt(() => {
-      const rows = splitCells(text);
+      const rows = splitCells(text, layout.counts);
+      if (!rows.length) throw new PasteError("Its cells are all empty");
       if (rows.length > 1 && widthOf(rows) > 1) replaceWith(rows);
       else insert(rows, ...place.map((index) => Math.max(0, index)));
     });
@@ -125,13 +137,16 @@ export function sheet(layout, value, { title, names = {} }) {
     rows.forEach((texts, row) => texts.forEach((text, column) => (cells[top + row][left + column] = text)));
     if (heading) headings[left] = heading;
     if (label) labels[top] = label;
-    fill(report, hint(`Read ${plural(rows.length * widthOf(rows), "cell")}${heading ? ` under ${quote(heading)}` : ""}.`));
+    fill(
+      report,
+      hint(`Read ${plural(rows.length * widthOf(rows), "cell")}${heading ? ` under ${quote(heading)}` : ""}.`),
+    );
   }
 
   /** A block replaces the table. The guess at its margins is shown, and can be changed. */
   function replaceWith(pasted) {
     const tidied = [];
-    const rows = tidy(pasted, tidied);
+    const rows = tidy(pasted, tidied, layout.counts);
     const margins = guessMargins(rows, Boolean(layout.label));
     const outcome = element("div");
     const choice = (margin, text) => {
@@ -167,10 +182,12 @@ export function sheet(layout, value, { title, names = {} }) {
       pages.show(rows ? cells.length : undefined);
       announceEdit(report);
     };
-    return least < most && [
-      button(`+ ${noun}`, change(1), { "aria-label": `Add a ${noun}` }),
-      button(`− ${noun}`, change(-1), { "aria-label": `Remove the last ${noun}` }),
-    ];
+    return (
+      least < most && [
+        button(`+ ${noun}`, change(1), { "aria-label": `Add a ${noun}` }),
+        button(`− ${noun}`, change(-1), { "aria-label": `Remove the last ${noun}` }),
+      ]
+    );
   }
 
   resize(cells.length || 2, widthOf(cells) || 2);
@@ -181,7 +198,11 @@ export function sheet(layout, value, { title, names = {} }) {
     node: element("div", {}, element("div", { class: "scroll" }, table), tools, report),
     read(path) {
       sent = [...cells.keys()].filter((row) => layout.rows[0] === layout.rows[1] || cells[row].some(Boolean));
-      return layout.read(sent.map((row) => cells[row]), path, padded(headings, width()));
+      return layout.read(
+        sent.map((row) => cells[row]),
+        path,
+        padded(headings, width()),
+      );
     },
     find(path) {
       const [index, column] = layout.placeOf(path, headings);
@@ -192,6 +213,7 @@ export function sheet(layout, value, { title, names = {} }) {
       const where = [row !== MARGIN && rowName(row), inColumn && columnName(column)].filter(Boolean).join(", ");
       return { control: inputAt(row, inColumn ? column : 0), where };
     },
+    advice: "Type, or paste from a spreadsheet.",
     labels: () => sent.map(rowName),
     firstColumn: () => cells.map((row) => row[0]).filter(Boolean),
     refreshHeadings() {

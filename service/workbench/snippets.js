@@ -7,6 +7,7 @@ import { write } from "./json.js";
 // A longer body goes in a file, since shells and R's console limit the length of a line.
 const MAX_INLINE = 4000;
 const FILE = "request.json";
+const PYTHON_WORDS = { true: "True", false: "False", null: "None" };
 
 const forShell = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 const forR = (text) => `'${text.replace(/[\\']/g, "\\$&")}'`;
@@ -24,7 +25,7 @@ const LANGUAGES = {
     ...(body ? [] : ["import json", "from pathlib import Path", ""]),
     "import httpx",
     "",
-    `body = ${body ? write(request, { true: "True", false: "False", null: "None" }) : `json.loads(Path("${FILE}").read_bytes())`}`,
+    `body = ${body ? write(request, PYTHON_WORDS) : `json.loads(Path("${FILE}").read_bytes())`}`,
     `response = httpx.post(${JSON.stringify(url)}, json=body, timeout=60)`,
     "print(response.raise_for_status().json())",
   ],
@@ -72,6 +73,7 @@ export function snippets(path, request, body) {
   return [
     element("div", { class: "bar" }, element("h2", {}, "The same call"), tabs, copier),
     code,
-    !inline && hint("The body is long, so it is read from a file. ", button(`Download ${FILE}`, save, { class: "link" })),
+    !inline &&
+      hint("The body is long, so it is read from a file. ", button(`Download ${FILE}`, save, { class: "link" })),
   ];
 }

@@ -28,11 +28,24 @@ export const numeric = (value) => (value === null ? null : Number(value));
 export function resultTable(label, columns, given, { size = 25, sortBy, onPage } = {}) {
   let [rows, sorted, direction] = [[], sortBy, 1];
   const body = element("tbody");
-  const pages = pager(size, () => rows.length, (first, end) => {
-    const shown = rows.slice(first, end);
-    fill(body, shown.map((row) => element("tr", {}, columns.map((column, at) => cellOf(column, row, at)))));
-    onPage?.(shown);
-  });
+  const pages = pager(
+    size,
+    () => rows.length,
+    (first, end) => {
+      const shown = rows.slice(first, end);
+      fill(
+        body,
+        shown.map((row) =>
+          element(
+            "tr",
+            {},
+            columns.map((column, at) => cellOf(column, row, at)),
+          ),
+        ),
+      );
+      onPage?.(shown);
+    },
+  );
   const headings = columns.map((column, at) => {
     const onclick = () => {
       [sorted, direction] = [column, sorted === column ? -direction : 1];

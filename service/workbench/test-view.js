@@ -2,10 +2,10 @@
 
 import { disclosure, element, hint, notes } from "./dom.js";
 import { figure } from "./figure.js";
-import { bounds, count, number, percent, pValue, range, withRange, words } from "./format.js";
+import { bounds, count, MISSING, number, percent, pValue, range, withRange, words } from "./format.js";
 import { nullDistribution } from "./plots.js";
 import { METHODS, testSentence } from "./sentences.js";
-import { facts, resultTable } from "./table.js";
+import { facts, numeric, resultTable } from "./table.js";
 
 const CONVENTIONS = ["alternative", "scores", "row_scores", "column_scores", "weights", "zeros", "ties", "circular"];
 
@@ -13,13 +13,27 @@ export const lead = (sentence) => element("p", { class: "lead" }, sentence);
 export const heading = (text) => element("h3", {}, text);
 export const pOf = (test, level) => pValue(test.p_value, test.log10_p_value, level);
 
-export const exactP = ({ exact }, level) =>
+const exactP = ({ exact }, level) =>
   exact.method === "bounded" ? `≤ ${bounds(exact.p_value_bounds).upper}` : pOf(exact, level);
 
-/** For a table, where a p-value that was not enumerated must say so. */
-export function qualifiedP(result, level) {
-  const { method } = result.exact;
-  return [exactP(result, level), method !== "enumeration" && element("small", {}, METHODS[method])];
+/** A table's columns of p-values. They are called exact only if all are; otherwise each names its method. */
+export function pColumns(rows, resultOf, level) {
+  const mixed = rows.some((row) => (resultOf(row).exact?.method ?? "enumeration") !== "enumeration");
+  const ofTest = (show) => (row) => (resultOf(row).exact ? show(resultOf(row)) : MISSING);
+  const main = (result) => [exactP(result, level), mixed && element("small", {}, METHODS[result.exact.method])];
+  const key = (row) => numeric(resultOf(row).exact?.log10_p_value ?? null);
+  return [
+    { title: mixed ? "p-value" : "Exact p", show: ofTest(main), key },
+    { title: "Asymptotic p", show: ofTest(({ asymptotic }) => pOf(asymptotic, level)) },
+  ];
+}
+
+export function adjustedColumn(adjust, key, level) {
+  const show = (row) => {
+    const marked = key(row) !== null && key(row) <= level;
+    return element("span", { class: marked && "marked" }, pValue(key(row), undefined, level));
+  };
+  return adjust !== "none" && { title: "Adjusted p", show, key };
 }
 
 const statisticOf = ({ statistic, df }) =>
@@ -34,20 +48,23 @@ function exactDetail({ method, two_sided: rule, p_value_bounds: limits, samples,
 }
 
 function tile(kind, title, value, detail) {
-  return element("div", { class: `tile ${kind}` }, element("span", {}, title), element("strong", {}, value), hint(detail));
+  return element(
+    "div",
+    { class: `tile ${kind}` },
+    element("span", {}, title),
+    element("strong", {}, value),
+    hint(detail),
+  );
 }
+
+const methodOf = ({ method, exact }) => (exact === false ? `${method} (large-sample)` : method);
 
 function estimateTable(label, rows) {
   const level = rows.find(([, estimate]) => estimate.conf_level)?.[1].conf_level;
   const columns = [
-    { title: label, show: ([name]) => name },
+    { title: label, show: ([name, estimate]) => [name, element("small", {}, methodOf(estimate))] },
     { title: "Value", show: ([, { value }]) => number(value) },
     { title: level ? `${percent(level)} interval` : "Interval", show: ([, estimate]) => range(estimate) },
-    {
-      title: "Method",
-      kind: "text quiet",
-      show: ([, { method, exact }]) => (exact === false ? `${method} (large-sample)` : method),
-    },
   ];
   return rows.length && resultTable(label, columns, rows).node;
 }
@@ -57,7 +74,8 @@ function details(result, level) {
   const given = (value, show) => value !== null && value !== undefined && show(value);
   // Only the main p-value has a logarithm to stand in for a 0.
   const probability = (value) => given(value, (known) => pValue(known, undefined, level));
-  const listed = (value) => (Array.isArray(value) ? value.slice(0, 20).join(", ") + (value.length > 20 ? ", …" : "") : value);
+  const listed = (value) =>
+    Array.isArray(value) ? value.slice(0, 20).join(", ") + (value.length > 20 ? ", …" : "") : value;
   const columns = [
     { title: "Large-sample test", show: ({ name }) => words(name) },
     { title: "Statistic", show: statisticOf },
@@ -93,7 +111,10 @@ export function testView(result, { level }) {
       tile("exact", title, exactP(result, level), exactDetail(exact)),
       tile("asymptotic", "Asymptotic p-value", pOf(asymptotic, level), approximation),
     ),
-    estimateTable("Estimate", Object.entries(result.estimates).map(([name, estimate]) => [words(name), estimate])),
+    estimateTable(
+      "Estimate",
+      Object.entries(result.estimates).map(([name, estimate]) => [words(name), estimate]),
+    ),
     estimateTable(`Odds ratio per unit, against ${result.reference}`, odds),
     result.distribution && figure("Distribution under the null hypothesis").draw(nullDistribution(result)),
     result.distribution === null && hint("The null distribution is past the work limit, so it is not drawn."),

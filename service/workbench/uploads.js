@@ -10,7 +10,10 @@ const ADVERSE_EVENTS = {
   title: "Count from ADaM files",
   advice: "Drop ADSL and ADAE here, as XPT, CSV or XLSX.",
   open: true,
-  files: [["adsl", "ADSL"], ["adae", "ADAE"]],
+  files: [
+    ["adsl", "ADSL"],
+    ["adae", "ADAE"],
+  ],
   fields: [["control", "Control arm"]],
   more: [
     ["subject", "Subject column", "USUBJID"],
@@ -33,7 +36,11 @@ const CROSSTAB = {
     ["row_order", "Row order", "One level a line, treated first"],
     ["column_order", "Column order", "One level a line, event first"],
   ],
-  more: [["stratum", "Stratum variable"], ["weight", "Weight variable"], ["where", "Keep rows", "COLUMN=value"]],
+  more: [
+    ["stratum", "Stratum variable"],
+    ["weight", "Weight variable"],
+    ["where", "Keep rows", "COLUMN=value"],
+  ],
   lists: ["row_order", "column_order", "where"],
 };
 
@@ -42,7 +49,7 @@ export function uploadFor({ name, request: { properties } }) {
   return properties.table || properties.tables ? CROSSTAB : undefined;
 }
 
-/** `exclusively` runs a task in place of the one under way. `onCounted` may refuse the counts, by throwing a problem. */
+/** `exclusively` runs a task in place of the one under way. `onCounted` may refuse the counts, by throwing. */
 export function uploadPanel(upload, exclusively, onCounted) {
   const fields = new Map();
   const outcome = element("div", { role: "status" });
@@ -87,8 +94,11 @@ export function uploadPanel(upload, exclusively, onCounted) {
     event.preventDefault();
     fill(outcome);
     for (const file of event.dataTransfer.files) {
-      const matches = upload.files.filter(([name]) => upload.files.length === 1 || file.name.toLowerCase().includes(name));
-      if (matches.length !== 1) return fill(outcome, errorText(`The name ${file.name} does not say which file it is. Choose it above`));
+      const matches = upload.files.filter(
+        ([name]) => upload.files.length === 1 || file.name.toLowerCase().includes(name),
+      );
+      if (matches.length !== 1)
+        return fill(outcome, errorText(`The name ${file.name} does not say which file it is. Choose it above`));
       const transfer = new DataTransfer();
       transfer.items.add(file);
       controlOf(matches[0][0]).files = transfer.files;
@@ -106,7 +116,9 @@ export function uploadPanel(upload, exclusively, onCounted) {
   }
 
   function showProblem({ message: detail, errors }) {
-    const placed = errors.map((error) => ({ ...error, name: pathOf(error.pointer)[0] })).filter(({ name }) => fields.has(name));
+    const placed = errors
+      .map((error) => ({ ...error, name: pathOf(error.pointer)[0] }))
+      .filter(({ name }) => fields.has(name));
     fill(outcome, !placed.length && errorText(detail));
     for (const { name, message, choices } of placed) {
       if (choices?.length) offer(name, choices);
@@ -118,7 +130,8 @@ export function uploadPanel(upload, exclusively, onCounted) {
   function onsubmit(event) {
     event.preventDefault();
     clearFaults(form);
-    if (!hasFiles()) return fill(outcome, errorText(`Choose ${upload.files.map(([, label]) => label).join(" and ")} first`));
+    if (!hasFiles())
+      return fill(outcome, errorText(`Choose ${upload.files.map(([, label]) => label).join(" and ")} first`));
     const progress = hint("Counting…");
     fill(outcome, progress);
     exclusively(async (signal) => {
@@ -136,7 +149,12 @@ export function uploadPanel(upload, exclusively, onCounted) {
   }
 
   const chooser = ([name, label]) => add(name, label, element("input", { type: "file", onchange: onFiles }));
-  const texts = (list) => element("div", { class: "fields" }, list.map(([name, label]) => add(name, label, textControl(name))));
+  const texts = (list) =>
+    element(
+      "div",
+      { class: "fields" },
+      list.map(([name, label]) => add(name, label, textControl(name))),
+    );
   const form = element(
     "form",
     { onsubmit, autocomplete: "off" },

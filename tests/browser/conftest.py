@@ -1,0 +1,38 @@
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.browser.workbench import Workbench
+
+
+# Playwright runs an event loop in this thread, which must end before other tests start theirs.
+@pytest.fixture(scope="package")
+def context():
+    chromium = shutil.which("chromium")
+    assert chromium, "The browser tests need chromium on the PATH."
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        yield browser.new_context(
+            viewport={"width": 1400, "height": 900}, permissions=["clipboard-read", "clipboard-write"]
+        )
+        browser.close()
+
+
+@pytest.fixture
+def bench(context, server):
+    """A fresh page, which must log no error, reach no other origin and store nothing."""
+    page = context.new_page()
+    errors, urls = [], []
+    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    page.on("pageerror", lambda error: errors.append(error.stack))
+    page.on("dialog", lambda dialog: (errors.append("A script opened a dialog."), dialog.dismiss()))
+    page.on("request", lambda request: urls.append(request.url))
+    bench = Workbench(page, server.url)
+    yield bench
+    stored = page.evaluate("localStorage.length + sessionStorage.length + document.cookie.length")
+    page.close()
+    # The browser itself logs each refusal.
+    assert [error for error in errors if not (bench.expects_refusal and "status of 422" in error)] == []
+    assert [url for url in urls if not url.removeprefix("blob:").startswith(f"{server.url}/") or "?" in url] == []
+    assert stored == 0

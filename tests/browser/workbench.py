@@ -1,0 +1,67 @@
+"""What a user does on the page."""
+
+import json
+
+from playwright.sync_api import expect
+
+POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:"
+
+expect.set_options(timeout=4_000)
+
+
+def _under_policy(route):
+    response = route.fetch()
+    route.fulfill(response=response, headers={"content-security-policy": POLICY} | response.headers)
+
+
+class Workbench:
+    def __init__(self, page, url):
+        self.page = page
+        self.expects_refusal = False
+        self.answer = page.locator("#answer")
+        self.lead = page.locator("#answer .lead").first
+        page.route(f"{url}/", _under_policy)
+        page.goto(url)
+        self.settle()
+
+    def settle(self):
+        expect(self.page.locator("#result")).to_have_attribute("aria-busy", "false")
+
+    def choose(self, procedure):
+        self.page.get_by_label("Procedure").select_option(procedure)
+        self.settle()
+
+    def field(self, name):
+        return self.page.locator(f'[data-field="{name}"]')
+
+    def cell(self, name, row, column):
+        return self.field(name).locator(f'[data-row="{row}"][data-column="{column}"]')
+
+    def set(self, name, text):
+        if not self.field(name).is_visible():
+            self.page.get_by_text("Options", exact=True).click()
+        control = self.field(name).locator("input, select, textarea")
+        (control.select_option if self.field(name).locator("select").count() else control.fill)(text)
+
+    def paste(self, name, text, row=0, column=0):
+        self.page.evaluate("text => navigator.clipboard.writeText(text)", text)
+        self.cell(name, row, column).press("ControlOrMeta+v")
+
+    def press_run(self):
+        self.page.locator("#form .primary").press("Enter")
+
+    def run_for_text(self):
+        with self.page.expect_request(lambda request: request.method == "POST") as sent:
+            self.press_run()
+        self.settle()
+        return sent.value.post_data
+
+    def run(self):
+        """The body that was sent."""
+        return json.loads(self.run_for_text())
+
+    def await_plots(self):
+        expect(self.page.locator(".chart:not(:has(.main-svg))")).to_have_count(0)
+
+    def rows(self):
+        return self.answer.locator(".results tbody tr")
