@@ -57,7 +57,7 @@ class CrosstabForm(Form):
     """The same. The event is first."""
     stratum_order: Names
     letter_case: Literal["ignore", "keep"] | None = None
-    """Required if some levels differ only in letter case."""
+    """Levels that differ only in case are one. If they have one or two characters, this must say whether they are."""
     sheet: Name | None = None
     """Needed only if several of a workbook's sheets have the columns."""
 

@@ -42,19 +42,6 @@ def _flagged(columns: dict[str, Column], field: str) -> Mask:
     return flags.having(lambda flag: flag.casefold() in _YES)
 
 
-def _report(notes: list[Note], code: str, what: str, column: Column, rows: Mask) -> None:
-    if rows.any():
-        numbers = listing(column.row_numbers[rows][:6].tolist(), 5)
-        notes.append({"code": code, "message": f"{what}: {rows.sum():,} ({column.file} row {numbers})."})
-
-
-def _named(column: Column, notes: list[Note]) -> Column:
-    merged = column.in_any_case()
-    what = f"Rows whose {column.name} differs from a commoner spelling only in letter case, and counts as that"
-    _report(notes, "letter-case", what, column, merged.codes != column.codes)
-    return merged
-
-
 def _arm_names(arms: Column, numbers: Column | None) -> list[str]:
     """In the order of ADaM's numeric twin of the column, if there is one."""
     codes, firsts = np.unique(arms.codes, return_index=True)
@@ -67,19 +54,19 @@ def _arm_names(arms: Column, numbers: Column | None) -> list[str]:
 def _subjects(form: AdverseEventsForm, notes: list[Note]) -> _Subjects:
     columns = _columns(form, "adsl", ["subject", "arm", "population"], notes)
     ids, arms, counted = (
-        columns["subject"].in_any_case(),
-        _named(columns["arm"], notes),
+        columns["subject"].in_any_case(notes),
+        columns["arm"].in_any_case(notes),
         _flagged(columns, "population"),
     )
-    _report(notes, "no-subject", f"Rows left out for having no {ids.name}", ids, counted & ids.empty)
+    ids.report(counted & ids.empty, "no-subject", f"Rows left out for having no {ids.name}", notes)
     counted &= ~ids.empty
-    _report(notes, "no-arm", f"Subjects left out for having no {arms.name}", ids, counted & arms.empty)
+    ids.report(counted & arms.empty, "no-arm", f"Subjects left out for having no {arms.name}", notes)
     counted &= ~arms.empty
     _, firsts, own = np.unique(ids.codes, return_index=True, return_inverse=True)
     standing = np.where(counted, arms.codes, _OUTSIDE)
     ids.refuse(standing != standing[firsts[own]], "An earlier row gives this subject another arm or population")
     repeated = counted & (firsts[own] != np.arange(len(own)))
-    _report(notes, "duplicate-subjects", "Rows that repeat a subject, who counts once", ids, repeated)
+    ids.report(repeated, "duplicate-subjects", "Rows that repeat a subject, who counts once", notes)
     counted &= ~repeated
     names = _arm_names(arms.take(counted), columns["order"].take(counted) if "order" in columns else None)
     if not names:
@@ -148,11 +135,11 @@ def adverse_events(form: AdverseEventsForm) -> AdverseEventsAnswer:
             emergent & (who == _OUTSIDE),
         ),
     ):
-        _report(notes, code, what, ids, rows)
+        ids.report(rows, code, what, notes)
     counted = emergent & (who >= 0)
-    named = {field: _named(columns[field].take(counted), notes) for field in ("term", "group") if field in columns}
+    named = {field: columns[field].take(counted).in_any_case(notes) for field in ("term", "group") if field in columns}
     for column in named.values():
-        _report(notes, "uncoded", f"Events with no {column.name}, which count under {_UNCODED}", column, column.empty)
+        column.report(column.empty, "uncoded", f"Events with no {column.name}, which count under {_UNCODED}", notes)
     sizes = np.bincount(subjects.arm_of).tolist()
     overall = np.bincount(subjects.arm_of[np.unique(who[counted])], minlength=len(sizes)).tolist()
     request = {

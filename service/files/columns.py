@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from compute.jit import Ints
+from compute.results import Note
 from schemas.frames import listing
 from schemas.problems import Fault, ProblemError, invalid_input, pointer_to
 
@@ -17,9 +18,11 @@ Mask = NDArray[np.bool_]
 
 MAX_LABEL_LENGTH = 500
 NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
+MAYBE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _MAX_CHOICES = 1000
 # Three zeros may be thousands.
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.00?")
+_INVISIBLE = dict.fromkeys(map(ord, "\0\x1a\u200b\ufeff"))
 _SHEET_ERROR = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC)!|NAME\?)")
 
 
@@ -38,7 +41,9 @@ def label(cell: Any) -> str:
     if isinstance(cell, bool):
         return str(cell).upper()
     text = cell if isinstance(cell, str) else "" if cell is None else str(getattr(cell, "value", cell))
-    text = " ".join((text if text.isascii() else unicodedata.normalize("NFC", text)).split())
+    if not (text.isascii() and text.isprintable()):
+        text = unicodedata.normalize("NFC", text).translate(_INVISIBLE)
+    text = " ".join(text.split())
     if text.endswith("0") and (whole := _WHOLE.fullmatch(text)):
         return whole[1]
     return "" if text == "." else text
@@ -81,16 +86,25 @@ class Column(NamedTuple):
     def mapped(self, function: Callable[[str], int]) -> Ints:
         return np.fromiter(map(function, self.levels), np.int64, len(self.levels))[self.codes]
 
-    def in_any_case(self) -> "Column":
+    def report(self, rows: Mask, code: str, what: str, notes: list[Note]) -> None:
+        if rows.any():
+            numbers = listing(self.row_numbers[rows][:6].tolist(), 5)
+            notes.append({"code": code, "message": f"{what}: {rows.sum():,} ({self.file} row {numbers})."})
+
+    def in_any_case(self, notes: list[Note]) -> "Column":
         """With levels that differ only in letter case as one, under the commonest spelling."""
         keys, spellings = [level.casefold() for level in self.levels], dict[str, int]()
         if len(set(keys)) == len(keys):
             return self
         for code in np.argsort(-np.bincount(self.codes, minlength=len(keys)), kind="stable").tolist():
             spellings.setdefault(keys[code], code)
-        return self._replace(codes=self.mapped(lambda level: spellings[level.casefold()]))
+        codes = self.mapped(lambda level: spellings[level.casefold()])
+        what = f"Rows whose {self.name} differs from a commoner spelling only in letter case, and counts as that"
+        self.report(codes != self.codes, "letter-case", what, notes)
+        return self._replace(codes=codes)
 
 
 def level_order(level: str) -> tuple[float, str]:
     """Numbers as numbers, and then text."""
-    return (float(level) if NUMBER.fullmatch(level) else math.inf), level
+    plain = level if MAYBE_THOUSANDS.fullmatch(level) else level.replace(",", ".").replace("−", "-")
+    return (float(plain) if NUMBER.fullmatch(plain) else math.inf), level

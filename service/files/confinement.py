@@ -1,7 +1,7 @@
 """Reads an upload in a forked process, with limits on its memory and time.
 
-The readers of workbooks and transport files are native code, which no budget can stop. A sheet with one cell in its far
-corner makes them ask for 500 GB. With the process go the file's rows too.
+The readers of workbooks and transport files are native code, which no budget can stop. One stray cell far down a sheet
+makes them ask for gigabytes. With the process go the file's rows too.
 """
 
 import contextlib

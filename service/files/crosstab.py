@@ -13,28 +13,25 @@ from compute.results import Note
 from schemas.fields import MAX_CELLS, MAX_STRATA, MAX_SUBJECTS
 from schemas.files import CrosstabAnswer, CrosstabForm
 from schemas.frames import listing
-from service.files.columns import NUMBER, Column, Mask, label, level_order, refusal
+from service.files.columns import MAYBE_THOUSANDS, NUMBER, Column, Mask, label, level_order, refusal
 from service.files.sheets import Source, Wanted, read_columns
 
 _MAX_ALL_CELLS = 1_000_000
 _FIRST = {"row": "the treated group", "column": "the event"}
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?|all|overall|sum", re.IGNORECASE)
 # Digits with separators, whose order depends on what those mean.
-_WRITTEN_NUMBER = re.compile(r"[-−(]?[0-9][0-9.,' ]*[-)]?")
-_SPACED, _MAYBE_THOUSANDS = re.compile(r"[0-9]{1,3}([ '’][0-9]{3})+"), re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
+_WRITTEN_NUMBER = re.compile(r"[-−(]?[0-9]+([.,' ][0-9]{3})*([.,][0-9]+)?[-)]?")
+_SPACED = re.compile(r"[0-9]{1,3}([ '’][0-9]{3})+")
 
 
-def _in_case(column: Column, form: CrosstabForm) -> Column:
-    merged = column if form.letter_case == "keep" else column.in_any_case()
-    if form.letter_case is None and (differing := merged.codes != column.codes).any():
-        names = listing(
-            [merged.present(differing)[0], *column.present(differing & (merged.codes == merged.codes[differing].min()))]
-        )
-        raise refusal(
-            "letter_case",
-            f"{column.name} has {names}, which differ only in letter case. Choose among",
-            ["ignore", "keep"],
-        )
+def _in_case(column: Column, form: CrosstabForm, notes: list[Note]) -> Column:
+    merged = column if form.letter_case == "keep" else column.in_any_case(notes)
+    # In a code as short as a genotype, the case may be the meaning.
+    doubtful = (merged.codes != column.codes) & column.having(lambda level: len(level) <= 2)
+    if form.letter_case is None and doubtful.any():
+        names = listing(column.present(merged.codes == merged.codes[doubtful.argmax()]))
+        message = f"{column.name} has {names}, which differ only in letter case. Choose among"
+        raise refusal("letter_case", message, ["ignore", "keep"])
     return merged
 
 
@@ -67,7 +64,7 @@ def _conditions(form: CrosstabForm) -> dict[str, list[str]]:
 def _count(text: str) -> int:
     """Or −1."""
     text = re.sub("[ '’]", "", text) if _SPACED.fullmatch(text) else text
-    if _MAYBE_THOUSANDS.fullmatch(text) or not NUMBER.fullmatch(text := re.sub(",0{1,2}$", "", text)):
+    if MAYBE_THOUSANDS.fullmatch(text) or not NUMBER.fullmatch(text := re.sub(",0{1,2}$", "", text)):
         return -1
     return int(number) if 0 <= (number := Decimal(text)) <= MAX_SUBJECTS and not number % 1 else -1
 
@@ -90,15 +87,9 @@ def _sorted_levels(column: Column, axis: str, rows: Mask, form: CrosstabForm) ->
         )
     if form.weight and any(map(_TOTAL.fullmatch, levels)):
         raise refusal(field, f"A level of {column.name} looks like a total. Name those to keep, among", levels)
-    if all(map(_WRITTEN_NUMBER.fullmatch, levels)) and not all(map(NUMBER.fullmatch, levels)) and axis in _FIRST:
+    if all(map(_WRITTEN_NUMBER.fullmatch, levels)) and level_order(levels[-1])[0] == math.inf and axis in _FIRST:
         raise refusal(field, f"The numbers in {column.name} are not plain, so give their order. They are", levels)
     return levels
-
-
-def _leave_out(rows: Mask, out: Mask, code: str, cause: str, notes: list[Note]) -> None:
-    if count := int((rows & out).sum()):
-        notes.append({"code": code, "message": f"Rows left out for {cause}: {count:,}."})
-        rows &= ~out
 
 
 def crosstab(form: CrosstabForm) -> CrosstabAnswer:
@@ -112,15 +103,16 @@ def crosstab(form: CrosstabForm) -> CrosstabAnswer:
     rows = np.ones(len(columns["row"].codes), np.bool_)
     if not len(rows):
         raise refusal("data", "The file has no rows under its header")
-    unknown = dict[str, Mask]()
+    needed = {columns[field].name: columns[field] for field in wanted}
     for key, values in zip(filters, conditions.values(), strict=True):
-        column = _in_case(columns[key], form)
+        column = _in_case(columns[key], form, notes)
         rows &= column.having({"", *map(_finder(column, "where", form), values)}.__contains__)
         if all(map(label, values)):
-            unknown[column.name] = column.empty
-    for name, empty in (unknown | {columns[field].name: columns[field].empty for field in wanted}).items():
-        _leave_out(rows, empty, "rows-dropped", f"a missing {name}", notes)
-    axes = {axis: _in_case(columns[axis], form) for axis in wanted if axis != "weight"}
+            needed[column.name] = column
+    for name, column in needed.items():
+        column.report(rows & column.empty, "rows-dropped", f"Rows left out for a missing {name}", notes)
+        rows &= ~column.empty
+    axes = {axis: _in_case(columns[axis], form, notes) for axis in wanted if axis != "weight"}
     if form.stratum_order and not form.stratum:
         raise refusal("stratum_order", "This needs a stratum")
     levels = {}
@@ -129,9 +121,10 @@ def crosstab(form: CrosstabForm) -> CrosstabAnswer:
             levels[axis] = list(map(_finder(column, field, form), order))
             if len(set(levels[axis])) < len(order):
                 raise refusal(field, "A level is named twice")
-            others = ~column.having(set(levels[axis]).__contains__)
-            cause = f"a level of {column.name} that {field} does not name ({listing(column.present(rows & others))})"
-            _leave_out(rows, others, "levels-left-out", cause, notes)
+            others = rows & ~column.having(set(levels[axis]).__contains__)
+            what = f"Rows left out because {field} does not name {listing(column.present(others))}"
+            column.report(others, "levels-left-out", what, notes)
+            rows &= ~others
     if not rows.any():
         raise refusal(
             "where" if form.where else "data", " ".join([*(note["message"] for note in notes), "No row is left"])

@@ -86,13 +86,30 @@ def _sheets(content: bytes) -> Iterator[Reading]:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         for each in workbook.sheets_metadata:
             if each.typ == SheetTypeEnum.WorkSheet and each.visible == SheetVisibleEnum.Visible:
-                sheet = workbook.get_sheet_by_name(each.name)
+                sheet = workbook.get_sheet_by_name(each.name, load_merged_cells=True)
                 if sheet.height:
-                    yield Reading(functools.partial(sheet.iter_rows, preserve_errors=True), each.name)
+                    yield Reading(functools.partial(_sheet_rows, sheet), each.name)
     except PasswordError:
         raise UnreadableError("The workbook has a password. Save a copy with none") from None
-    except (CalamineError, zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError, ValueError):
+    except (CalamineError, zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError, ValueError) as error:
+        if "limit exceeded" in str(error):
+            raise ProblemError("too-large", "A sheet spans too many cells. Clear those far from the data.") from None
         raise UnreadableError("This is not a workbook, or it is damaged") from None
+
+
+def _sheet_rows(sheet: Any) -> Rows:
+    """A cell that is merged down several rows has its value in each."""
+    left, above = sheet.start[1], list[Any]()
+    merges = sorted((top, bottom, column - left) for (top, column), (bottom, _) in sheet.merged_cell_ranges)[::-1]
+    reaches: dict[int, int] = {}
+    for number, row in enumerate(sheet.iter_rows(preserve_errors=True)):
+        for column, bottom in reaches.items():
+            if number <= bottom and 0 <= column < len(row):
+                row[column] = above[column]
+        while merges and merges[-1][0] <= number:
+            _, bottom, column = merges.pop()
+            reaches[column] = bottom
+        yield (above := row)
 
 
 def _check_archive(archive: zipfile.ZipFile) -> None:

@@ -1,10 +1,38 @@
+"""Runs the examples in the README and the docs."""
+
 import json
 import re
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+from tests.calls import call
+from tests.trial_files import transport, trial
+
 ROOT = Path(__file__).parents[2]
+PAGES = ["README.md", *(f"docs/{page.name}" for page in sorted((ROOT / "docs").glob("*.md")))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+
+
+@pytest.fixture
+def run(server, tmp_path):
+    """Runs code against the test's server, in a folder with a trial's files."""
+    for name, rows in zip(("adsl", "adae"), trial(0), strict=True):
+        (tmp_path / f"{name}.xpt").write_bytes(transport(rows))
+
+    def output(*command, code):
+        (tmp_path / "example").write_text(code.replace("http://127.0.0.1:8000", server.url), "utf-8")
+        done = subprocess.run([*command, "example"], cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return output
 
 
 def check_shortened(shown, whole):
@@ -15,9 +43,35 @@ def check_shortened(shown, whole):
         assert whole == (pytest.approx(shown, rel=5e-4) if isinstance(shown, float) else shown)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/imprecise.md"])
-def test_the_example_gives_the_answer_shown(client, page):
-    text = (ROOT / page).read_text("utf-8")
-    path, body = re.search(r"curl .*:8000(\S+) .* -d '(.*)'", text).groups()
-    shown = json.loads(re.search(r"```json\n(.*?)```", text, re.DOTALL)[1])
-    check_shortened(shown, client.post(path, content=body).json())
+@pytest.mark.parametrize(
+    ("page", "code"), [(page, code) for page in PAGES for code in blocks(page, "sh") if code.startswith("curl")]
+)
+def test_each_call_succeeds_with_the_answer_shown(run, page, code):
+    answer = json.loads(run("sh", code=code))
+    assert "detail" not in answer
+    for shown in blocks(page, "json"):
+        check_shortened(json.loads(shown), answer)
+
+
+def test_the_python_dashboard(run):
+    lines = run(sys.executable, code=blocks("docs/dashboards.md", "python")[0]).splitlines()
+    assert len(lines) == 16
+    assert lines[0].startswith("ANY TEAE Low ")
+
+
+@pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R, with httr2 and jsonlite")
+def test_the_r_dashboard(run):
+    _, first, second = run("Rscript", code=blocks("docs/dashboards.md", "r")[0]).splitlines()
+    expected = call("screen", tables=[[[26, 178], [11, 194]]], conf_level=0.99375)
+    assert float(first.split()[2]) == pytest.approx(expected["lower"][0], rel=1e-6)
+    assert second.endswith("Inf")
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", (ROOT / page).read_text("utf-8")):
+        file = (ROOT / page).parent / (target or Path(page).name)
+        assert file.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", file.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]|×", "", heading.lower()).replace(" ", "-") for heading in headings]
