@@ -23,6 +23,10 @@ export const button = (text, onclick, attributes = {}) =>
 
 export const hint = (...text) => element("p", { class: "hint" }, text);
 
+/** A description from the schema, where backticks mark code. */
+export const description = (text) =>
+  hint(text.split("`").map((part, at) => (at % 2 ? element("code", {}, part) : part)));
+
 export const note = (...text) => element("p", { class: "note" }, text);
 
 export const notes = (list) => list.map(({ message }) => note(message));

@@ -1,11 +1,9 @@
 // The fields of a request, made from its schema.
 
-import { announceEdit, button, element, fill, hint, newId } from "./dom.js";
+import { announceEdit, button, description, element, fill, newId } from "./dom.js";
 import { editorFor, isScalar } from "./editors.js";
 import { words } from "./format.js";
 import { invalid, pathOf, showFault } from "./problems.js";
-
-const describe = (text) => text.split("`").map((part, at) => (at % 2 ? element("code", {}, part) : part));
 
 /** Fields that stand in place of one another lead back to the same one. */
 function originalOf(name, properties) {
@@ -17,14 +15,14 @@ function field(name, schema, value, context, removal) {
   const title = words(name);
   const editor = editorFor(schema, value, { ...context, title });
   const text = [schema.description, editor.advice].filter(Boolean).join(" ");
-  const description = text && hint(describe(text));
+  const help = text && description(text);
   const id = newId();
   const heading = editor.control
     ? element("label", { class: "name", for: (editor.control.id = id) }, title)
     : element("span", { class: "name", id }, title);
-  if (description) editor.control?.setAttribute("aria-describedby", (description.id = newId()));
+  if (help) editor.control?.setAttribute("aria-describedby", (help.id = newId()));
   const group = editor.control ? {} : { role: "group", "aria-labelledby": id };
-  const parts = editor.control ? [editor.node, description] : [description, editor.node];
+  const parts = editor.control ? [editor.node, help] : [help, editor.node];
   const kind = isScalar(schema) ? "field" : "field wide";
   return { editor, node: element("div", { class: kind, "data-field": name, ...group }, heading, removal, parts) };
 }

@@ -8,13 +8,14 @@ import { requestForm } from "./form.js";
 import { words } from "./format.js";
 import { write } from "./json.js";
 import { clearFaults, Problem, sentenceOf } from "./problems.js";
-import { loadProcedures } from "./schema.js";
+import { loadCatalogue } from "./schema.js";
 import { snippets } from "./snippets.js";
 import { uploadFor, uploadPanel } from "./uploads.js";
 
 const page = Object.fromEntries([...document.querySelectorAll("[id]")].map((node) => [node.id, node]));
 // What was entered for each procedure, kept while the page is open.
 const drafts = new Map();
+let catalogue;
 let draft;
 let underWay;
 
@@ -94,7 +95,8 @@ function choose(procedure) {
   if (!drafts.has(procedure)) {
     const upload = uploadFor(procedure);
     const form = requestForm(procedure, procedure.example);
-    drafts.set(procedure, { procedure, form, upload: upload && uploadPanel(upload, exclusively, loadCounts) });
+    const panel = upload && uploadPanel(upload, catalogue.formAt(upload.path), exclusively, loadCounts);
+    drafts.set(procedure, { procedure, form, upload: panel });
   }
   draft = drafts.get(procedure);
   page.procedure.value = procedure.name;
@@ -107,7 +109,9 @@ function choose(procedure) {
   run();
 }
 
-function start(procedures) {
+function start(loaded) {
+  catalogue = loaded;
+  const { procedures } = catalogue;
   fill(
     page.procedure,
     [...procedures.keys()].map((name) => element("option", { value: name }, name)),
@@ -118,7 +122,7 @@ function start(procedures) {
     page.upload.querySelector("input").focus();
   });
   page.reset.addEventListener("click", () => load(draft.procedure.example));
-  page.form.addEventListener("input", () => (page.stale.hidden = false));
+  page.request.addEventListener("input", () => (page.stale.hidden = false));
   page.form.addEventListener("submit", (event) => {
     event.preventDefault();
     run(true);
@@ -131,7 +135,7 @@ function start(procedures) {
   choose(procedures.values().next().value);
 }
 
-loadProcedures().then(start, (error) => {
+loadCatalogue().then(start, (error) => {
   if (!(error instanceof Problem)) throw error;
   showProblem(error);
 });

@@ -52,7 +52,8 @@ export function tidy(pasted, remarks, counts) {
   let rows = pasted.filter(isFilled);
   const isCaption = (row) => row.filter(Boolean).length === 1 && isText(row.find(Boolean));
   const isWordsOnly = (row) => row?.every((cell) => !/^\d/.test(cell));
-  const isUpperHeading = (row, at) => counts && isWordsOnly(row) && isWordsOnly(rows[at + 1]);
+  // A heading that spans columns leaves empty cells beside it.
+  const isUpperHeading = (row, at) => counts && row.includes("", 1) && isWordsOnly(row) && isWordsOnly(rows[at + 1]);
   const first = rows.findIndex((row, at) => !isCaption(row) && !isUpperHeading(row, at));
   if (first > 0) {
     remarks.push(`Left out the title ${quote(rows[0].find(Boolean))}.`);

@@ -131,14 +131,26 @@ export const forest =
         { ...shared, x: [Number.isFinite(value) ? value : null], y: [y], mode: "markers", marker },
       ];
     });
-    const ticktext = rows.map(({ label }) => escaped(shortened(label, Math.floor(width / 17))));
+    const ticktext = rows.map(({ label }) => escaped(shortened(label, Math.floor(width / 16))));
     const unbounded = places.flat().some((at) => Math.abs(at) === Infinity);
     return {
       traces,
       layout: {
         height: forestHeight(rows.length),
-        xaxis: { title: axis, range, ...(ratio && ratioTicks(range, Math.max(4, width / 80))) },
-        yaxis: { tickvals: [...rows.keys()], ticktext, range: [rows.length - 0.4, -0.6], showgrid: false },
+        xaxis: {
+          title: axis,
+          range,
+          nticks: 7,
+          tickangle: 0,
+          ...(ratio && ratioTicks(range, Math.max(4, width / 80))),
+        },
+        yaxis: {
+          tickvals: [...rows.keys()],
+          ticktext,
+          range: [rows.length - 0.4, -0.6],
+          tickfont: { size: rows.length > 8 ? 10.5 : 12 },
+          showgrid: false,
+        },
         shapes: [rule("x", 0)],
       },
       caption: caption + (unbounded ? " An arrow marks an interval with no end on that side." : ""),
@@ -162,7 +174,7 @@ export const volcano =
     // Only the leading points are named, and none so near in height that the names would collide.
     const named = [];
     for (const [point] of piles.slice(0, 8)) {
-      if (point.y >= threshold && named.every(({ y }) => y - point.y > top / 22)) named.push(point);
+      if (point.y >= threshold + top / 40 && named.every(({ y }) => y - point.y > top / 22)) named.push(point);
     }
     const name = ({ x, y, label }) => ({
       x,
@@ -172,6 +184,7 @@ export const volcano =
       xanchor: x > 0 ? "right" : "left",
       xshift: x > 0 ? -6 : 6,
       font: { size: 10 },
+      bgcolor: "rgba(255, 255, 255, 0.85)",
     });
     const color = piles.map(([{ marked }]) => (marked ? COLOURS.accent : COLOURS.main));
     const trace = {
@@ -193,7 +206,7 @@ export const volcano =
         shapes: [rule("x", 0), rule("y", threshold, { dash: "dot" })],
         annotations: named.map(name),
       },
-      caption: `${caption} The dotted line is p = ${level}.${thinned}`,
+      caption: `${caption} The dotted line is p\u00a0=\u00a0${level}.${thinned}`,
     };
   };
 

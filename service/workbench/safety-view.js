@@ -14,7 +14,7 @@ import { adjustedColumn, lead, pOf } from "./test-view.js";
 const PAGE = 15;
 const MAX_SUMMARIES = 4;
 const LEVELS = { term: "term", group: "group", overall: "overall row" };
-const AXIS = "Risk difference, percentage points";
+const AXIS = "Risk difference, % points";
 
 const risk = (events, subjects) => (subjects ? events / subjects : null);
 const incidence = (events, subjects) => `${count(events)}${subjects ? ` (${points(events / subjects)}%)` : ""}`;
@@ -35,7 +35,8 @@ function columnsOf(answer, armTitle) {
   return [
     {
       title: "Adverse event",
-      show: (row) => [row.term, row.level === "term" && row.group && element("small", {}, row.group)],
+      kind: "text term",
+      show: (row) => [row.term, row.level === "term" && row.group && element("small", { title: row.group }, row.group)],
       key: (row) => row.term,
     },
     {
@@ -48,7 +49,7 @@ function columnsOf(answer, armTitle) {
       show: (row) => incidence(row.control_events, row.control_subjects),
       key: (row) => risk(row.control_events, row.control_subjects),
     },
-    estimateColumn(["Risk difference, points", interval], "risk_difference", points),
+    estimateColumn(["Risk\u00a0difference, %\u00a0points", interval], "risk_difference", points),
     estimateColumn(["Risk ratio", interval.cloneNode(true)], "risk_ratio"),
     estimateColumn(["Odds ratio", interval.cloneNode(true)], "odds_ratio"),
     { title: "Exact p", show: (row) => pOf(row, level), key: (row) => row.log10_p_value, first: true },

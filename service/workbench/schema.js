@@ -16,15 +16,24 @@ function resolved(schema, components) {
   return own;
 }
 
-/** Each procedure by name, with its summary, its example, and the schemas of its request and its answer. */
-export async function loadProcedures() {
+/**
+ * `procedures` holds each one's summary, its example, and the schemas of its request and its answer, by name.
+ * `formAt` gives the schema of the form that a file route takes.
+ */
+export async function loadCatalogue() {
   const [listing, { paths, components }] = await Promise.all([call("v1/procedures"), call("openapi.json")]);
-  const schemaOf = ({ content }) => resolved(content["application/json"].schema, components.schemas);
-  return new Map(
-    listing.map((procedure) => {
-      const { requestBody, responses } = paths[procedure.path].post;
-      const schemas = { request: schemaOf(requestBody), answer: schemaOf(responses[200]) };
-      return [procedure.name, { ...procedure, path: procedure.path.slice(1), ...schemas }];
-    }),
-  );
+  const schemaOf = ({ content }, type = "application/json") => resolved(content[type].schema, components.schemas);
+  const described = (procedure) => {
+    const { requestBody, responses } = paths[procedure.path].post;
+    return {
+      ...procedure,
+      path: procedure.path.slice(1),
+      request: schemaOf(requestBody),
+      answer: schemaOf(responses[200]),
+    };
+  };
+  return {
+    procedures: new Map(listing.map((procedure) => [procedure.name, described(procedure)])),
+    formAt: (path) => schemaOf(paths[`/${path}`].post.requestBody, "multipart/form-data"),
+  };
 }

@@ -33,7 +33,7 @@ export function adjustedColumn(adjust, key, level) {
     const marked = key(row) !== null && key(row) <= level;
     return element("span", { class: marked && "marked" }, pValue(key(row), undefined, level));
   };
-  return adjust !== "none" && { title: "Adjusted p", show, key };
+  return adjust !== "none" && { title: "Adjusted\u00a0p", show, key };
 }
 
 const statisticOf = ({ statistic, df }) =>

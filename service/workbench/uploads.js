@@ -1,47 +1,30 @@
 // Files that the service counts into a request.
 
 import { call } from "./api.js";
-import { button, element, fill, hint, labelled, notes, select } from "./dom.js";
+import { announceEdit, button, description, element, fill, hint, labelled, notes, select } from "./dom.js";
+import { words } from "./format.js";
 import { clearFaults, errorText, pathOf, Problem, showFault } from "./problems.js";
 
-// A field is `[name, label, placeholder]`. Those in `lists` take one value a line.
+const MAX_BUTTONS = 50;
+// `leading` labels the fields that are always in view. The rest of the route's form is folded away.
 const ADVERSE_EVENTS = {
   path: "v1/files/adverse-events",
   title: "Count from ADaM files",
   advice: "Drop ADSL and ADAE here, as XPT, CSV or XLSX.",
   open: true,
-  files: [
-    ["adsl", "ADSL"],
-    ["adae", "ADAE"],
-  ],
-  fields: [["control", "Control arm"]],
-  more: [
-    ["subject", "Subject column", "USUBJID"],
-    ["arm", "Arm column", "TRT01A"],
-    ["population", "Population flag", "SAFFL"],
-    ["emergent", "Emergent flag", "TRTEMFL"],
-    ["term", "Term column", "AEDECOD"],
-    ["group", "Group column", "AEBODSYS"],
-  ],
-  lists: [],
+  leading: { adsl: "ADSL", adae: "ADAE", control: "Control arm" },
 };
 const CROSSTAB = {
   path: "v1/files/crosstab",
   title: "Count from a file",
-  advice: "Drop a file with a row for each subject here, as XPT, CSV or XLSX.",
-  files: [["data", "Data file"]],
-  fields: [
-    ["row", "Row variable"],
-    ["column", "Column variable"],
-    ["row_order", "Row order", "One level a line, treated first"],
-    ["column_order", "Column order", "One level a line, event first"],
-  ],
-  more: [
-    ["stratum", "Stratum variable"],
-    ["weight", "Weight variable"],
-    ["where", "Keep rows", "COLUMN=value"],
-  ],
-  lists: ["row_order", "column_order", "where"],
+  advice: "Drop an XPT, CSV or XLSX file here. Give each order as one level a line: treated first, and event first.",
+  leading: {
+    data: "Data file",
+    row: "Row variable",
+    column: "Column variable",
+    row_order: "Row order",
+    column_order: "Column order",
+  },
 };
 
 export function uploadFor({ name, request: { properties } }) {
@@ -49,15 +32,33 @@ export function uploadFor({ name, request: { properties } }) {
   return properties.table || properties.tables ? CROSSTAB : undefined;
 }
 
+const isFile = (schema) => schema.format === "binary";
+const chooser = (choices) => select([["", "Choose…"], ...choices.map((choice) => [choice, choice])], "");
+
+function controlFor(schema) {
+  if (isFile(schema)) return element("input", { type: "file" });
+  if (schema.enum) return chooser(schema.enum);
+  return element(schema.type === "array" ? "textarea" : "input", {
+    placeholder: schema.default ?? undefined,
+    spellcheck: "false",
+  });
+}
+
 /** `exclusively` runs a task in place of the one under way. `onCounted` may refuse the counts, by throwing. */
-export function uploadPanel(upload, exclusively, onCounted) {
+export function uploadPanel({ path, title, advice, open, leading }, { properties }, exclusively, onCounted) {
   const fields = new Map();
   const outcome = element("div", { role: "status" });
+  const fileNames = Object.keys(leading).filter((name) => isFile(properties[name]));
   const controlOf = (name) => fields.get(name).querySelector("input, select, textarea");
-  const hasFiles = () => upload.files.every(([name]) => controlOf(name).files.length);
+  const hasFiles = () => fileNames.every((name) => controlOf(name).files.length);
 
-  function add(name, label, control) {
-    return fields.set(name, labelled(label, control)).get(name);
+  function field(name) {
+    const schema = properties[name];
+    const node = labelled(leading[name] ?? words(name), controlFor(schema));
+    if (schema.description && !leading[name]) node.append(description(schema.description));
+    node.classList.toggle("wide", isFile(schema) || name === "control");
+    fields.set(name, node);
+    return node;
   }
 
   function replaceControl(name, control) {
@@ -65,18 +66,14 @@ export function uploadPanel(upload, exclusively, onCounted) {
     controlOf(name).replaceWith(control);
   }
 
-  function textControl(name) {
-    const [, , placeholder] = [...upload.fields, ...upload.more].find(([each]) => each === name);
-    return element(upload.lists.includes(name) ? "textarea" : "input", { placeholder, spellcheck: "false" });
-  }
-
   function offer(name, choices) {
-    if (!upload.lists.includes(name)) {
-      const options = [["", "Choose…"], ...choices.map((choice) => [choice, choice])];
-      return replaceControl(name, select(options, ""));
+    if (properties[name].type !== "array") {
+      // Where the field's description allows *, it is a choice too.
+      const star = properties[name].description?.includes("`*`") && !choices.includes("*");
+      return replaceControl(name, chooser(star ? [...choices, "*"] : choices));
     }
     const append = (choice) => (controlOf(name).value = `${controlOf(name).value}\n${choice}`.trim());
-    const buttons = choices.slice(0, 50).map((choice) => button(choice, () => append(choice)));
+    const buttons = choices.slice(0, MAX_BUTTONS).map((choice) => button(choice, () => append(choice)));
     fields.get(name).append(element("div", { class: "tools fault" }, buttons));
   }
 
@@ -84,25 +81,28 @@ export function uploadPanel(upload, exclusively, onCounted) {
   function onFiles() {
     for (const name of fields.keys()) {
       if (controlOf(name).tagName !== "SELECT") continue;
-      replaceControl(name, Object.assign(textControl(name), { value: controlOf(name).value }));
+      replaceControl(name, Object.assign(controlFor(properties[name]), { value: controlOf(name).value }));
     }
     if (hasFiles()) form.requestSubmit();
   }
 
   function ondrop(event) {
-    if (event.target.type === "file" && event.dataTransfer.files.length === 1) return;
+    const { files } = event.dataTransfer;
+    if (!files.length || (event.target.type === "file" && files.length === 1)) return;
     event.preventDefault();
     fill(outcome);
-    for (const file of event.dataTransfer.files) {
-      const matches = upload.files.filter(
-        ([name]) => upload.files.length === 1 || file.name.toLowerCase().includes(name),
-      );
-      if (matches.length !== 1)
+    panel.open = true;
+    if (files.length > fileNames.length) return fill(outcome, errorText("There are too many files"));
+    for (const file of files) {
+      const matches = fileNames.filter((name) => fileNames.length === 1 || file.name.toLowerCase().includes(name));
+      if (matches.length !== 1) {
         return fill(outcome, errorText(`The name ${file.name} does not say which file it is. Choose it above`));
+      }
       const transfer = new DataTransfer();
       transfer.items.add(file);
-      controlOf(matches[0][0]).files = transfer.files;
+      controlOf(matches[0]).files = transfer.files;
     }
+    announceEdit(form);
     onFiles();
   }
 
@@ -116,12 +116,11 @@ export function uploadPanel(upload, exclusively, onCounted) {
   }
 
   function showProblem({ message: detail, errors }) {
-    const placed = errors
-      .map((error) => ({ ...error, name: pathOf(error.pointer)[0] }))
-      .filter(({ name }) => fields.has(name));
+    const named = errors.map((error) => ({ ...error, name: pathOf(error.pointer)[0] }));
+    const placed = named.filter(({ name }) => fields.has(name));
     fill(outcome, !placed.length && errorText(detail));
     for (const { name, message, choices } of placed) {
-      if (choices?.length) offer(name, choices);
+      if (choices?.length && !fileNames.includes(name)) offer(name, choices);
       showFault(fields.get(name), controlOf(name), message);
     }
     if (placed.length) controlOf(placed[0].name).focus();
@@ -130,13 +129,12 @@ export function uploadPanel(upload, exclusively, onCounted) {
   function onsubmit(event) {
     event.preventDefault();
     clearFaults(form);
-    if (!hasFiles())
-      return fill(outcome, errorText(`Choose ${upload.files.map(([, label]) => label).join(" and ")} first`));
+    if (!hasFiles()) return fill(outcome, errorText("A file has yet to be chosen"));
     const progress = hint("Counting…");
     fill(outcome, progress);
     exclusively(async (signal) => {
       try {
-        const counted = await call(upload.path, { body: formData(), signal });
+        const counted = await call(path, { body: formData(), signal });
         onCounted(counted);
         fill(outcome, hint("The counts are below, to check or edit."), notes(counted.notes));
       } catch (error) {
@@ -148,23 +146,18 @@ export function uploadPanel(upload, exclusively, onCounted) {
     });
   }
 
-  const chooser = ([name, label]) => add(name, label, element("input", { type: "file", onchange: onFiles }));
-  const texts = (list) =>
-    element(
-      "div",
-      { class: "fields" },
-      list.map(([name, label]) => add(name, label, textControl(name))),
-    );
+  const grid = (names) => element("div", { class: "fields" }, names.map(field));
+  const folded = Object.keys(properties).filter((name) => !leading[name]);
   const form = element(
     "form",
-    { onsubmit, autocomplete: "off" },
-    hint(upload.advice),
-    upload.files.map(chooser),
-    texts(upload.fields),
-    element("details", {}, element("summary", {}, "Other columns"), texts(upload.more)),
+    { onsubmit, onchange: ({ target }) => target.files && onFiles(), autocomplete: "off" },
+    hint(advice),
+    grid(Object.keys(leading)),
+    element("details", {}, element("summary", {}, "Other settings"), grid(folded)),
     element("button", {}, "Count"),
     outcome,
   );
-  const attributes = { class: "upload", open: upload.open, ondrop, ondragover: (event) => event.preventDefault() };
-  return element("details", attributes, element("summary", {}, upload.title), form);
+  const attributes = { class: "upload", open, ondrop, ondragover: (event) => event.preventDefault() };
+  const panel = element("details", attributes, element("summary", {}, title), form);
+  return panel;
 }

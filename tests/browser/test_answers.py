@@ -106,6 +106,7 @@ def test_a_late_answer_does_not_replace_a_newer_one(bench, client):
     bench.await_plots()
     expect(bench.lead).to_contain_text("rate ratio")
 
+    expect(page.locator("#stale")).to_be_hidden()
     bench.set("events", "14, 8")
     expect(page.locator("#stale")).to_be_visible()
     bench.run()
@@ -124,6 +125,27 @@ def test_thousands_of_rows_are_shown_a_page_at_a_time(bench):
     with bench.page.expect_download() as download:
         bench.page.get_by_role("button", name="Download request.json").click()
     assert len(json.loads(download.value.path().read_text())["tables"]) == 5000
+
+
+def test_the_page_works_under_a_path_prefix(bench, server):
+    prefix = f"{server.url}/trials/"
+
+    def strip_prefix(route):
+        assert route.request.url.startswith(prefix)
+        route.fulfill(response=route.fetch(url=route.request.url.replace("/trials/", "/")))
+
+    bench.page.route("**/*", strip_prefix)
+    bench.page.goto(prefix)
+    bench.settle()
+    bench.await_plots()
+    expect(bench.page.locator("#call pre")).to_contain_text(f"{prefix}v1/two-by-two")
+
+
+def test_plotly_is_cached_and_no_other_file_is_served(client):
+    etag = client.get("/workbench/plotly.min.js").headers["etag"]
+    assert client.get("/workbench/plotly.min.js", headers={"If-None-Match": etag}).status_code == 304
+    for name in ["widgetbundle.js", "..%2Fpages.py", "%2E%2E"]:
+        assert client.get(f"/workbench/{name}").json()["code"] == "not-found"
 
 
 def test_nothing_overflows_a_phone(bench):

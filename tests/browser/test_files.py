@@ -14,16 +14,15 @@ def write_csv(path, *rows):
 
 
 def test_adam_files_become_a_safety_table_whose_names_stay_text(bench, tmp_path):
-    page, bench.expects_refusal = bench.page, True
+    page = bench.page
     subjects = [[f"S{at}", ARMS[at // 20], "Y"] for at in range(40)]
     events = [[f"S{at}", term, "Skin", "Y"] for term, size in zip(TERMS, [16, 9, 2], strict=True) for at in range(size)]
     adsl = write_csv(tmp_path / "adsl.csv", ["USUBJID", "TRT01A", "SAFFL"], *subjects)
     adae = write_csv(tmp_path / "adae.csv", ["USUBJID", "AEDECOD", "AEBODSYS", "TRTEMFL"], *events)
     page.get_by_role("button", name="Safety table from ADaM").click()
-    page.get_by_label("ADSL").set_input_files(adsl)
-    page.get_by_label("ADAE").set_input_files(adae)
-    page.get_by_role("combobox", name="Control arm").select_option("Placebo")
-    page.get_by_role("button", name="Count", exact=True).click()
+    page.get_by_label("Control arm").fill("Placebo")
+    page.get_by_label("ADSL", exact=True).set_input_files(adsl)
+    page.get_by_label("ADAE", exact=True).set_input_files(adae)
 
     expect(bench.lead).to_contain_text(f"Of 3 terms compared between {ARMS[0]} and Placebo, 2 have")
     expect(bench.rows().locator("th")).to_have_text([f"{term}Skin" for term in TERMS])
@@ -48,18 +47,19 @@ def test_adam_files_become_a_safety_table_whose_names_stay_text(bench, tmp_path)
     assert names == {MARKUP, "'=1+1", TERMS[2]}
 
 
-def test_a_dropped_file_is_counted_into_the_table(bench):
+def test_a_dropped_file_is_counted_into_the_table_after_choices_are_offered(bench):
     page, bench.expects_refusal = bench.page, True
     text = "ARM,RESPONSE\n" + "Drug,Y\n" * 4 + "Drug,N\n" + "Control,Y\n" * 2 + "Control,N\n" * 3
     page.get_by_text("Count from a file").click()
-    page.get_by_label("Row variable").fill("ARM")
+    page.get_by_label("Row variable").fill("TREATMENT")
     page.get_by_label("Column variable").fill("RESPONSE")
     page.get_by_label("Column order").fill("Y\nN")
     dropped = page.evaluate_handle(
         "text => { const drag = new DataTransfer(); drag.items.add(new File([text], 'trial.csv')); return drag; }", text
     )
     page.locator(".upload").dispatch_event("drop", {"dataTransfer": dropped})
-    for name in ["Drug", "Control", "Count"]:
+    page.get_by_role("combobox", name="Row variable").select_option("ARM")
+    for name in ["Count", "Drug", "Control", "Count"]:
         page.get_by_role("button", name=name, exact=True).click()
     expect(bench.cell("table", 0, -1)).to_have_value("Drug")
     assert bench.run()["table"] == [[4, 1], [2, 3]]

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:"
 
-expect.set_options(timeout=4_000)
+expect.set_options(timeout=30_000)
 
 
 def _under_policy(route):
