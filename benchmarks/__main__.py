@@ -2,23 +2,23 @@ import argparse
 import re
 import sys
 
-from benchmarks import latency, load, rivals, sweep
+from benchmarks import latency, load, overload, rivals, sweep, uploads
+
+TABLES = {"sweep": sweep, "files": uploads, "throughput": load, "siege": overload}
 
 parser = argparse.ArgumentParser(
     prog="benchmarks", description="Times urnstat beside its peers, and prints Markdown tables."
 )
 parser.add_argument("--seed", type=int, default=1, help="draws other inputs")
 parser.add_argument(
-    "--only", default="", help="a regular expression for the rows to run; the other tables are sweep and load"
+    "--only", default="", help=f"a regular expression for the rows to run; the other tables are {', '.join(TABLES)}"
 )
 arguments = parser.parse_args()
 
 rivals.install()
 agreed = latency.report(arguments.seed, arguments.only)
-if re.search(arguments.only, "sweep"):
-    print()
-    agreed &= sweep.report(arguments.seed)
-if re.search(arguments.only, "load"):
-    print()
-    load.report(arguments.seed)
+for name, table in TABLES.items():
+    if re.search(arguments.only, name):
+        print()
+        agreed &= table.report(arguments.seed) is not False
 sys.exit(0 if agreed else "Some p-values differ from a peer's.")

@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from tests.reference import dermatologic_groups
+from service.validation.reference import FOLDER as CASES
+from tests.pilot import dermatologic_groups
 
-CASES = Path(__file__).parent.parent / "tests/cases"
 # The options under which urnstat computes the p-value that a peer does, where its default differs.
 SAME_TEST = {("coin", "stratified"): {"two_sided": "distance"}, ("R", "rates"): {"two_sided": "probability"}}
 

@@ -4,13 +4,16 @@ A step is about a nanosecond of one current core.
 """
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 
 from compute.jit import Floats, kernel, load_afresh
+from compute.progress import Progress
 
+T = TypeVar("T")
 _STEPS_LEFT, _BYTES_ALLOWED, _PEAK_BYTES, _OVERDRAWN = range(4)
 
 
@@ -47,6 +50,7 @@ class Budget:
     memory: float
     trial: bool = False
     brake: Brake = field(default_factory=Brake)
+    progress: Progress | None = None
     spent: float = 0
     hits: int = 0
     misses: int = 0
@@ -68,13 +72,26 @@ class Budget:
         self.charge(0, memory)
         self.memory -= memory
 
+    def expect(self, steps: float) -> None:
+        """Forecasts the rest of the present work, and refuses it if it would not fit."""
+        if steps > self.left:
+            raise self.refusal()
+        if self.progress:
+            self.progress.expect(steps)
+
+    def each(self, parts: Sequence[T]) -> Iterable[T]:
+        """The parts, as equal shares of the progress."""
+        return self.progress.each(parts) if self.progress else parts
+
     def refusal(self) -> Exception:
         return InterruptionError() if self.brake.pulled else TrialOverError() if self.trial else TooMuchWorkError()
 
     @contextlib.contextmanager
     def part(self, steps: float) -> Iterator["Budget"]:
         """A budget of its own for one part of a request, which this one pays for when the part ends, well or not."""
-        part = Budget((min(steps, self.left) if self.trial else steps) // 1, self.memory, self.trial, self.brake)
+        part = Budget(
+            (min(steps, self.left) if self.trial else steps) // 1, self.memory, self.trial, self.brake, self.progress
+        )
         try:
             yield part
         finally:

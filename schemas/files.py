@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, NotRequired
 
-from pydantic import Field, WithJsonSchema
+from pydantic import Field, WithJsonSchema, model_validator
 from typing_extensions import TypedDict
 
 from compute.results import Note
@@ -60,6 +60,12 @@ class CrosstabForm(Form):
     """Levels that differ only in case are one. If they have one or two characters, this must say whether they are."""
     sheet: Name | None = None
     """Needed only if several of a workbook's sheets have the columns."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _defer_missing_columns(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        """Once the file has been read, the error can list its columns."""
+        return {"row": "", "column": ""} | fields
 
 
 class AdverseEventsAnswer(TypedDict):

@@ -11,8 +11,10 @@ _MAX_ERRORS = 20
 
 Code = Literal[
     "malformed-json",
+    "unauthorized",
     "not-found",
     "method-not-allowed",
+    "timeout",
     "too-large",
     "invalid-input",
     "too-much-work",
@@ -21,8 +23,10 @@ Code = Literal[
 ]
 STATUSES: dict[Code, int] = {
     "malformed-json": 400,
+    "unauthorized": 401,
     "not-found": 404,
     "method-not-allowed": 405,
+    "timeout": 408,
     "too-large": 413,
     "invalid-input": 422,
     "too-much-work": 422,

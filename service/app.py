@@ -1,8 +1,10 @@
-"""The application: the procedures' routes, the probes and the documentation."""
+"""The application: its routes, what stands in front of them, and what runs beside them."""
 
 import asyncio
 import contextlib
-import logging
+import fcntl
+import functools
+import os
 import signal
 from collections.abc import AsyncIterator
 from typing import Any
@@ -11,69 +13,82 @@ from fastapi import FastAPI, Request, Response
 from fastapi_offline import FastAPIOffline
 from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
-from typing_extensions import TypedDict
+from starlette.middleware.cors import CORSMiddleware
+from starlette.routing import Match
+from starlette.types import ASGIApp
 
 from schemas.problems import Problem, ProblemError
 from schemas.wire import EXTENDED_SCHEMA
-from service import VERSION
+from service import VERSION, logs
 from service.catalogue import PROCEDURES
 from service.execution import refusal
 from service.files.uploads import UPLOADS
-from service.lanes import Lanes
+from service.gate import Gate
+from service.jobs.consumer import tend_jobs
+from service.jobs.desk import Desk
+from service.jobs.routes import add_job_routes
+from service.operation import add_operation_routes
 from service.pages import add_pages
-from service.routes import ProcedureRoute, Shortcut, UploadRoute
+from service.routes import ProcedureRoute, Site, UploadRoute
 from service.settings import Settings
-
-logger = logging.getLogger("urnstat")
-
-
-class Health(TypedDict):
-    status: str
+from service.transfer import Hold
+from service.workers.lanes import Lanes
+from service.workers.nursery import Nursery
 
 
-class Listing(TypedDict):
-    """A procedure, with a body that can be posted to its path."""
-
-    name: str
-    path: str
-    summary: str
-    example: dict[str, Any]
-
-
-def _response(error: ProblemError) -> Response:
-    status, headers, body = refusal(error)
-    return Response(body, status, {name.decode(): value.decode() for name, value in headers})
-
-
-async def _routing_error(request: Request, error: Exception) -> Response:
-    assert isinstance(error, HTTPException)
-    if error.status_code != 405:
-        return _response(
-            ProblemError("not-found", "There is nothing at this path. GET /v1/procedures lists the procedures.")
-        )
-    allowed = (error.headers or {}).get("Allow", "GET, HEAD")
-    response = _response(ProblemError("method-not-allowed", f"This path takes {allowed}."))
-    response.headers["Allow"] = allowed
-    return response
+async def _problem(request: Request, error: Exception) -> Response:
+    # The body has not been read, and may be endless.
+    headers = {"Connection": "close"} if request.method not in ("GET", "HEAD", "DELETE") else {}
+    if isinstance(error, HTTPException):
+        if error.status_code == 405:
+            routes = [route for route in request.app.routes if route.matches(request.scope)[0] != Match.NONE]
+            methods = {method for route in routes for method in getattr(route, "methods", None) or ("GET", "HEAD")}
+            headers["Allow"] = ", ".join(sorted(methods))
+            error = ProblemError("method-not-allowed", f"This path takes {headers['Allow']}.")
+        else:
+            error = ProblemError("not-found", "There is nothing at this path. GET /v1/procedures lists the procedures.")
+    reply = refusal(error if isinstance(error, ProblemError) else logs.internal_error(error))
+    return Response(
+        reply.body, reply.status, headers | {name.decode(): value.decode() for name, value in reply.headers}
+    )
 
 
-def _stop_on_failure(start: asyncio.Task[None]) -> None:
-    if not start.cancelled() and start.exception():
-        logger.error("The service could not start.", exc_info=start.exception())
+def _stop_on_failure(task: asyncio.Task[None]) -> None:
+    if not task.cancelled() and task.exception():
+        logs.logger.error("The service cannot go on.", exc_info=task.exception())
         signal.raise_signal(signal.SIGTERM)
 
 
-def create_app() -> Shortcut:
-    settings = Settings()
-    lanes = Lanes(settings)
+async def _turn_at_jobs() -> None:
+    """Of several workers, the one that holds this lock runs the jobs. The lock ends with its process."""
+    if not (shared := os.environ.get("PROMETHEUS_MULTIPROC_DIR")):
+        return
+    lock = os.open(shared, os.O_RDONLY)
+    while True:
+        with contextlib.suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
+        await asyncio.sleep(1)
+
+
+def create_app() -> ASGIApp:
+    logs.configure()
+    settings, nursery = Settings(), Nursery()
+    site, desk = Site(settings, Lanes(settings, nursery), Hold(settings.held_bytes)), Desk(settings)
+
+    async def work() -> None:
+        await site.lanes.start()
+        await tend_jobs(settings, desk, nursery, settings.jobs_at_once, _turn_at_jobs())
 
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        start = asyncio.create_task(lanes.start())
-        start.add_done_callback(_stop_on_failure)
+        task = asyncio.create_task(work())
+        task.add_done_callback(_stop_on_failure)
         yield
-        start.cancel()
-        await lanes.close()
+        task.cancel()
+        await asyncio.wait([task])
+        await site.lanes.close()
+        await nursery.close()
 
     app = FastAPIOffline(
         title="urnstat",
@@ -81,52 +96,42 @@ def create_app() -> Shortcut:
         version=VERSION,
         redoc_url=None,
         lifespan=lifespan,
-        exception_handlers={HTTPException: _routing_error},
+        exception_handlers=dict.fromkeys((HTTPException, ProblemError, Exception), _problem),
         swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
         # Nothing about a request leaves the process, whatever OpenTelemetry variables the host has set.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.router.routes += [ProcedureRoute(each, lanes, settings.max_body_mb << 20) for each in PROCEDURES.values()]
-    app.router.routes += [UploadRoute(each, lanes, settings.max_upload_mb << 20) for each in UPLOADS.values()]
-
-    @app.get("/v1/procedures", tags=["Service"], summary="Each procedure, with an example")
-    async def procedures() -> list[Listing]:
-        return [
-            {"name": name, "path": f"/v1/{name}", "summary": each.summary, "example": each.example}
-            for name, each in PROCEDURES.items()
-        ]
-
-    @app.get("/healthz", tags=["Service"], summary="The process is alive")
-    async def healthz() -> Health:
-        return {"status": "alive"}
-
-    @app.get(
-        "/readyz",
-        tags=["Service"],
-        summary="No request will wait for compilation",
-        response_model=Health,
-        responses={503: {"description": "Not yet"}},
-    )
-    async def readyz() -> Health | Response:
-        return (
-            {"status": "ready"}
-            if lanes.ready.is_set()
-            else _response(ProblemError("busy", "The kernels are being compiled or loaded."))
-        )
-
+    app.router.routes += [ProcedureRoute(each, site) for each in PROCEDURES.values()]
+    app.router.routes += [UploadRoute(each, site) for each in UPLOADS.values()]
+    add_job_routes(app, site, desk)
+    add_operation_routes(app, site, desk)
     add_pages(app)
-    _complete_schema(app)
-    return Shortcut(app)
+    _complete_schema(app, settings)
+    gate = Gate(app, settings)
+    if not settings.cors_origins:
+        return gate
+    return CORSMiddleware(
+        gate,
+        [origin.rstrip("/") for origin in settings.cors_origins],
+        allow_methods=["GET", "POST", "DELETE"],
+        allow_headers=["Authorization", "X-Request-ID"],
+        expose_headers=["Location", "Retry-After", "Server-Timing", "X-Request-ID"],
+    )
 
 
-def _complete_schema(app: FastAPI) -> None:
-    """Adds what FastAPI cannot see: the form of errors, and infinities as strings."""
+def _complete_schema(app: FastAPI, settings: Settings) -> None:
+    """Adds what FastAPI cannot see: the form of errors, infinities as strings, and the keys."""
     generate = app.openapi
 
+    @functools.cache
     def openapi() -> dict[str, Any]:
         schema = generate()
         problem = TypeAdapter(Problem).json_schema(ref_template="#/components/schemas/{model}")
         schema["components"]["schemas"] |= {**problem.pop("$defs"), "Problem": problem, "Extended": EXTENDED_SCHEMA}
+        if settings.api_keys:
+            schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+            for operation in (each for path in schema["paths"].values() for each in path.values()):
+                operation["security"] = [{"key": []}] if "401" in operation["responses"] else []
         return schema
 
     app.openapi = openapi  # type: ignore[method-assign]

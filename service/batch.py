@@ -1,20 +1,18 @@
 """Many requests in one, with their p-values adjusted together."""
 
 import functools
-import operator
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import SkipValidation, ValidationError, create_model
-from pydantic_core import to_json
+from pydantic import ValidationError, create_model
 from typing_extensions import TypedDict
 
 from compute.budget import Budget, TooMuchWorkError
 from compute.multiplicity import adjust
 from compute.options import Adjustment
 from schemas.fields import MAX_BATCH_ITEMS, Model, items
-from schemas.problems import Problem, ProblemError, from_validation, invalid_input
+from schemas.problems import Problem, ProblemError, from_validation
 from schemas.wire import (
     Answer,
     ConfoundingAnswer,
@@ -26,6 +24,7 @@ from schemas.wire import (
     ScreenAnswer,
     as_json,
 )
+from service.named import named_request, unname
 from service.procedure import Procedure, check_answer_size, too_much_work
 
 # Validating one item and writing its answer.
@@ -58,12 +57,8 @@ class BatchAnswer(Envelope):
 
 def batch_of(procedures: Sequence[Procedure[Any]]) -> Procedure[Any]:
     known = {procedure.name: procedure for procedure in procedures}
-    named = []
-    for each in procedures:
-        name: Any = Literal[each.name]
-        named.append(create_model(f"Batch{each.request.__name__}", __base__=each.request, procedure=name))
-    # The items' models only document them. Each is validated on its own, so that a bad one fails no other.
-    item: Any = Annotated[functools.reduce(operator.or_, named), SkipValidation]
+    # Each item is validated on its own, so that a bad one fails no other.
+    item: Any = named_request(procedures)
     model = create_model(
         "BatchRequest",
         __base__=Model,
@@ -86,7 +81,7 @@ def _run_all(known: dict[str, Procedure[Any]], request: Any, budget: Budget) -> 
     results: list[dict[str, Any]] = []
     size = 0
     budget.charge(_ITEM_STEPS * len(request.requests))
-    for item in request.requests:
+    for item in budget.each(request.requests):
         with budget.part(budget.steps) as own:
             results.append(result := _run_one(known, item, own))
         # A plain result has a small, fixed size, and the limit on items bounds their total.
@@ -105,17 +100,12 @@ def _run_all(known: dict[str, Procedure[Any]], request: Any, budget: Budget) -> 
 
 
 def _run_one(known: dict[str, Procedure[Any]], item: Any, budget: Budget) -> dict[str, Any]:
-    error: ProblemError
-    if not isinstance(item, dict):
-        error = invalid_input([{"pointer": "", "message": "Input should be an object"}])
-    elif not isinstance(name := item.pop("procedure", None), str) or name not in known:
-        message = "Batches do not nest" if name == "batch" else f"Input should be one of {', '.join(known)}"
-        error = invalid_input([{"pointer": "/procedure", "message": message}])
-    else:
-        try:
-            return known[name].run(known[name].request.model_validate_json(to_json(item)), budget)
-        except ValidationError as invalid:
-            error = from_validation(invalid)
-        except TooMuchWorkError:
-            error = too_much_work()
-    return {"error": error.problem}
+    try:
+        procedure, body = unname(item, known)
+        return procedure.run(procedure.request.model_validate_json(body), budget)
+    except ProblemError as error:
+        return {"error": error.problem}
+    except ValidationError as error:
+        return {"error": from_validation(error).problem}
+    except TooMuchWorkError:
+        return {"error": too_much_work().problem}

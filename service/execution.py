@@ -3,13 +3,14 @@
 import codecs
 import contextlib
 import time
-from collections.abc import Callable
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from compute import cache
-from compute.budget import Budget, InterruptionError, TooMuchWorkError
+from compute.budget import Budget, InterruptionError, TooMuchWorkError, TrialOverError
 from compute.jit import compile_kernels
 from schemas import problems
 from schemas.problems import ProblemError, from_validation
@@ -18,8 +19,9 @@ from service.catalogue import PROCEDURES
 from service.files.confinement import confined
 from service.files.uploads import UPLOADS
 from service.logs import internal_error
+from service.named import unname
 from service.procedure import check_answer_size, too_much_work
-from service.settings import Settings
+from service.settings import Limit, Settings
 
 # A parsed list or object takes some hundred bytes, however short its text. Every valid request is under these.
 _MAX_CONTAINERS = 1_010_000
@@ -27,44 +29,60 @@ _MAX_VALUES = 3_010_000
 _MAX_FIELDS = 1_500_000
 
 
+SUBMISSION = "jobs"
+JSON = (b"content-type", b"application/json")
+_PROBLEM_HEADERS = {"busy": [(b"retry-after", b"1")], "unauthorized": [(b"www-authenticate", b"Bearer")]}
+_ANY_JSON = TypeAdapter[Any](Any)
+
+
 class Call(NamedTuple):
     route: str  # The path after /v1/.
     body: bytes
     csv: bool = False
-    content_type: bytes = b""  # Of an upload.
+    content_type: bytes | None = None  # Of an upload.
+    request_id: str = ""
+
+
+class Usage(NamedTuple):
+    """For the metrics."""
+
+    hit: bool
+    cache_bytes: int
+    methods: Iterable[tuple[str, int]]
 
 
 class Reply(NamedTuple):
     status: int
     headers: list[tuple[bytes, bytes]]
     body: bytes
+    usage: Usage | None = None
 
 
 def refusal(error: ProblemError) -> Reply:
-    headers = [(b"content-type", problems.MEDIA_TYPE.encode())]
-    if error.problem["code"] == "busy":
-        headers.append((b"retry-after", b"1"))
+    headers = [(b"content-type", problems.MEDIA_TYPE.encode()), *_PROBLEM_HEADERS.get(error.problem["code"], ())]
     return Reply(error.problem["status"], headers, as_json(error.problem))
 
 
 def execute(call: Call, budget: Budget) -> Reply:
     """Raises nothing but InterruptionError."""
     try:
-        return (_read_files if call.route in UPLOADS else _answer)(call, budget)
+        return _HANDLERS.get(call.route, _answer)(call, budget)
     except InterruptionError:
         raise
     except ProblemError as error:
         return refusal(error)
     except ValidationError as error:
         return refusal(from_validation(error))
-    except TooMuchWorkError:
+    except (TooMuchWorkError, MemoryError):
+        if budget.trial:
+            raise TrialOverError from None
         return refusal(too_much_work())
     except Exception as error:
         return refusal(internal_error(error))
 
 
-def _answer(call: Call, budget: Budget) -> Reply:
-    procedure, body = PROCEDURES[call.route], call.body.removeprefix(codecs.BOM_UTF8)
+def _json_body(call: Call) -> bytes:
+    body = call.body.removeprefix(codecs.BOM_UTF8)
     if len(body) > _MAX_CONTAINERS and (
         body.count(b"[") + body.count(b"{") > _MAX_CONTAINERS
         or body.count(b",") > _MAX_VALUES
@@ -72,37 +90,59 @@ def _answer(call: Call, budget: Budget) -> Reply:
     ):
         limits = f"{_MAX_CONTAINERS:,} lists and objects, {_MAX_FIELDS:,} fields or {_MAX_VALUES:,} values"
         raise ProblemError("too-large", f"The body holds more than {limits}.")
-    request = procedure.request.model_validate_json(body)
+    return body
+
+
+def _answer(call: Call, budget: Budget) -> Reply:
+    procedure = PROCEDURES[call.route]
+    request = procedure.request.model_validate_json(_json_body(call))
     start = time.perf_counter()
     result = procedure.run(request, budget)
     milliseconds = (time.perf_counter() - start) * 1000
     if call.csv and procedure.as_csv:
-        media_type, content = b"text/csv; charset=utf-8", procedure.as_csv(result)
+        media_type, content = (b"content-type", b"text/csv; charset=utf-8"), procedure.as_csv(result)
     else:
-        media_type, content = b"application/json", as_json(result)
+        media_type, content = JSON, as_json(result)
     check_answer_size(len(content))
-    timing = b"compute;dur=%.3f, cache;desc=%s" % (
-        milliseconds,
-        b"hit" if budget.hits and not budget.misses else b"miss",
-    )
-    return Reply(200, [(b"content-type", media_type), (b"server-timing", timing)], content)
+    hit = budget.hits > 0 and not budget.misses
+    timing = b"compute;dur=%.3f, cache;desc=%s" % (milliseconds, b"hit" if hit else b"miss")
+    methods = ((result["exact"]["method"], 1),) if "exact" in result else tuple(Counter(_methods(result)).items())
+    return Reply(200, [media_type, (b"server-timing", timing)], content, Usage(hit, cache.stored_bytes(), methods))
+
+
+def _methods(result: dict[str, Any]) -> Iterator[str]:
+    """Of the `exact` blocks in an answer that is made of results."""
+    if "exact" in result:
+        yield result["exact"]["method"]
+        return
+    for part in result.values():
+        if isinstance(part, dict) and "exact" in part:
+            yield from _methods(part)
+    for field in ("results", "terms", "strata"):
+        for part in result.get(field, ()):
+            yield from _methods(part)
+
+
+def _check_submission(call: Call, budget: Budget) -> Reply:
+    """A job's procedure as a header, and that procedure's own valid body."""
+    procedure, body = unname(_ANY_JSON.validate_json(_json_body(call)), PROCEDURES)
+    procedure.request.model_validate_json(body)
+    return Reply(202, [(b"procedure", procedure.name.encode())], body)
 
 
 def _read_files(call: Call, budget: Budget) -> Reply:
-    if budget.trial:
-        raise budget.refusal()
-    content = confined(lambda: as_json(UPLOADS[call.route].run(call.body, call.content_type)), budget)
-    return Reply(200, [(b"content-type", b"application/json")], content)
+    return Reply(
+        200, [JSON], confined(lambda: as_json(UPLOADS[call.route].run(call.body, call.content_type or b"")), budget)
+    )
 
 
-def full_budget(settings: Settings) -> Budget:
-    return Budget(settings.work_steps, settings.work_mb << 20)
+_HANDLERS = {SUBMISSION: _check_submission} | dict.fromkeys(UPLOADS, _read_files)
 
 
-def warm_up(settings: Settings, budget: Callable[[], Budget] | None = None) -> None:
+def warm_up(settings: Settings, limit: Limit | None = None) -> None:
     """Readies this process: compiles or loads the kernels, runs each example that fits, and sizes the cache."""
     compile_kernels()
     for procedure in PROCEDURES.values():
         with contextlib.suppress(InterruptionError):
-            execute(Call(procedure.name, as_json(procedure.example)), budget() if budget else full_budget(settings))
+            execute(Call(procedure.name, as_json(procedure.example)), (limit or settings.direct_limit).budget())
     cache.resize(settings.cache_bytes)

@@ -1,15 +1,41 @@
-"""The workbench: a static page that uses the public API only."""
+"""The workbench, a static page that uses the public API only, and the content security policy of every page."""
 
+import base64
+import hashlib
+import re
 from importlib.metadata import distribution
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
+from starlette.routing import Route
 from starlette.staticfiles import StaticFiles
 
 _WORKBENCH = Path(__file__).with_name("workbench")
+# Plotly and Swagger UI write their styles inline.
+_POLICY = (
+    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; base-uri 'none'; "
+    "form-action 'self'; frame-ancestors 'none'"
+)
+
+
+def _with_policy(response: Response, *scripts: bytes) -> Response:
+    """`scripts` are the page's own inline ones."""
+    hashes = "".join(f" 'sha256-{base64.b64encode(hashlib.sha256(script).digest()).decode()}'" for script in scripts)
+    response.headers["Content-Security-Policy"] = f"{_POLICY}; script-src 'self'{hashes}"
+    response.headers["Referrer-Policy"] = "no-referrer"
+    return response
 
 
 def add_pages(app: FastAPI) -> None:
+    """In place of the app's /docs, the same page under the policy."""
+    (docs,) = (route for route in app.routes if isinstance(route, Route) and route.path == "/docs")
+    app.router.routes = [route for route in app.routes if not getattr(route, "path", "").startswith("/docs")]
+
+    async def serve_docs(request: Request) -> Response:
+        response = await docs.endpoint(request)
+        return _with_policy(response, *re.findall(rb"<script>(.*?)</script>", response.body, re.DOTALL))
+
+    app.router.add_route("/docs", serve_docs, methods=["GET"], include_in_schema=False)
     page = StaticFiles(directory=_WORKBENCH)
     # Found through the package's metadata, since importing plotly would slow every start.
     plotly = StaticFiles(directory=str(distribution("plotly").locate_file("plotly/package_data")))
@@ -19,7 +45,7 @@ def add_pages(app: FastAPI) -> None:
         response = await (plotly if name == "plotly.min.js" else page).get_response(name, request.scope)
         # The browser keeps each file and checks its ETag, so an upgrade never mixes old modules with new.
         response.headers["Cache-Control"] = "no-cache"
-        return response
+        return _with_policy(response)
 
     for path in ("/", "/workbench/{name}"):
         app.router.add_route(path, serve, methods=["GET"], include_in_schema=False)

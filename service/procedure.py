@@ -32,9 +32,9 @@ class Procedure(Generic[Request]):
 def too_much_work() -> ProblemError:
     return ProblemError(
         "too-much-work",
-        'The answer would take more work or memory than one request is allowed. With method "auto" or "monte-carlo", '
-        "and samples left unset, a test gives what fits. Otherwise send fewer tests at once. "
-        "URNSTAT_WORK_STEPS and URNSTAT_WORK_MB raise the limit; this version has no /v1/jobs.",
+        "The answer would take more work or memory than this request is allowed. A job, at /v1/jobs, is allowed more "
+        'than a direct request. With method "auto" or "monte-carlo", and samples left unset, a test gives what fits. '
+        "Otherwise ask for fewer tests or terms at once.",
     )
 
 

@@ -20,10 +20,26 @@ class Server(NamedTuple):
     process: subprocess.Popen
     log: Path
 
-    def children(self):
-        return [
-            child for child in psutil.Process(self.process.pid).children(True) if "service.child" in child.cmdline()
-        ]
+    def memory_mb(self, kind="rss"):
+        """Of all its processes. "rss" counts a page that they share in each, and "pss" once."""
+        total, parent = 0, psutil.Process(self.process.pid)
+        for process in (parent, *parent.children(True)):
+            with contextlib.suppress(psutil.Error):
+                total += getattr(process.memory_info() if kind == "rss" else process.memory_full_info(), kind)
+        return total >> 20
+
+    def children(self, niceness=10):
+        """By default those of the pool, which the niceness tells from the express child and a job's."""
+        return children_of(self.process, niceness)
+
+
+def children_of(process, niceness):
+    found, parent = [], psutil.Process(process.pid)
+    for child in parent.children(True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if child.nice() == min(parent.nice() + niceness, 19) and child.status() != psutil.STATUS_ZOMBIE:
+                found.append(child)
+    return found
 
 
 def free_port():
@@ -39,22 +55,31 @@ def wait_for(condition, seconds=300):
 
 
 @contextlib.contextmanager
-def running(*arguments, command=("-m", "service", "serve"), probe="/readyz", python=sys.executable, **environment):
-    port = free_port()
-    url = f"http://127.0.0.1:{port}"
-    with tempfile.NamedTemporaryFile() as log, httpx.Client(base_url=url, timeout=120, trust_env=False) as client:
-        process = subprocess.Popen(
-            [python, *command, "--port", str(port), *arguments], env=os.environ | environment, stdout=log, stderr=log
-        )
-
-        def answers():
-            assert process.poll() is None, Path(log.name).read_text()
-            with contextlib.suppress(httpx.TransportError):
-                return client.get(probe).is_success
-
+def started(*command, **environment):
+    """A process and its log. It has a data folder of its own, unless one is given."""
+    with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("w") as log:
+        settings = os.environ | {"URNSTAT_DATA_DIR": folder} | environment
+        process = subprocess.Popen(command, env=settings, stdout=log, stderr=log)
         try:
-            wait_for(answers)
-            yield Server(url, client, process, Path(log.name))
+            yield process, Path(log.name)
         finally:
             process.terminate()
             process.wait(60)
+
+
+@contextlib.contextmanager
+def running(*arguments, command=("-m", "service", "serve"), probe="/readyz", python=sys.executable, **environment):
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    with (
+        started(python, *command, "--port", str(port), *arguments, **environment) as (process, log),
+        httpx.Client(base_url=url, timeout=120, trust_env=False) as client,
+    ):
+
+        def answers():
+            assert process.poll() is None, log.read_text()
+            with contextlib.suppress(httpx.TransportError):
+                return client.get(probe).is_success
+
+        wait_for(answers)
+        yield Server(url, client, process, log)

@@ -33,8 +33,8 @@ def workbook(rows=None, **sheets):
         sheet = book.create_sheet(name)
         for row in own:
             sheet.append(row)
-            for cell in sheet[sheet.max_row]:
-                cell.data_type = "s" if cell.data_type == "f" else cell.data_type
+        for cell in (cell for row in sheet for cell in row if cell.data_type == "f"):
+            cell.data_type = "s"
     book.save(content)
     return content.getvalue()
 

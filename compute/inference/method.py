@@ -132,6 +132,7 @@ def decide(ways: Ways, effort: Effort, budget: Budget) -> tuple[Exact, list[Note
         if upper - lower <= _sampled_width(math.sqrt(lower * upper), samples):
             samples = 0
     if sampler and samples:
+        budget.expect(samples * sampler.steps)
         exact = _sampled(sampler.draw(effort.seed, samples, budget), effort.seed)
     elif sampler and effort.samples_given and not bounds:
         raise budget.refusal()

@@ -93,7 +93,7 @@ def logistic(
     columns, units = zip(*(term.exactly(rows, budget) for term in model.terms), strict=True)
     patterns = Patterns(numbers, sizes[used], events[used], np.column_stack(columns)[used])
     results: list[TermResult] = []
-    for term in range(len(model.terms)) if wanted is None else wanted:
+    for term in budget.each(range(len(model.terms)) if wanted is None else wanted):
         value = int(events @ columns[term]) * units[term]
         result = _alone(functools.partial(_term, patterns, term, units[term], value, n, options), budget)
         _advise(result, model.terms, [term], rows[used])

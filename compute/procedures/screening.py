@@ -138,7 +138,7 @@ def _make_exact(rows: list[SafetyRow], cells: Ints, alternative: Alternative, le
         with budget.part(budget.steps) as own:
             return chan_zhang((a, b, c, d), alternative, level, own) if a + b and c + d else (1.0, None, None)
 
-    for row, table in zip(rows, cells.tolist(), strict=True):
+    for row, table in zip(budget.each(rows), cells.tolist(), strict=True):
         row["unconditional_p_value"], row["risk_difference"]["lower"], row["risk_difference"]["upper"] = exact(*table)
 
 

@@ -4,20 +4,20 @@ The readers of workbooks and transport files are native code, which no budget ca
 makes them ask for gigabytes. With the process go the file's rows too.
 """
 
-import contextlib
 import os
 import pickle
+import resource
 import select
 import signal
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 
 from pydantic import ValidationError
 
 from compute.budget import Budget
 from schemas.problems import ProblemError, from_validation
 from service.logs import internal_error
+from service.memory import limit_allocation
 
 # A last resort. The limits on bytes and rows are reached long before.
 _SECONDS = 60
@@ -31,7 +31,9 @@ def confined(work: Callable[[], bytes], budget: Budget) -> bytes:
         process = os.fork()
     if not process:
         try:
-            _limit(int(budget.memory))
+            limit_allocation(int(budget.memory))
+            seconds = 1 if budget.trial else _SECONDS
+            resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
             with os.fdopen(writer, "wb") as pipe:
                 pickle.dump(_outcome(work), pipe)
         finally:
@@ -48,23 +50,12 @@ def confined(work: Callable[[], bytes], budget: Budget) -> bytes:
         os.kill(process, signal.SIGKILL)
         os.waitpid(process, 0)
     if isinstance(outcome, ProblemError):
-        raise outcome
+        raise budget.refusal() if budget.trial and outcome.problem["code"] == "too-large" else outcome
     return outcome
 
 
-def _limit(memory: int) -> None:
-    import resource
-
-    # A core dump would hold the file's data.
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    with contextlib.suppress(OSError, ValueError):
-        resource.setrlimit(resource.RLIMIT_CPU, (_SECONDS, _SECONDS))
-        held = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-        resource.setrlimit(resource.RLIMIT_AS, (held + memory, held + memory))
-
-
 def _outcome(work: Callable[[], bytes]) -> bytes | ProblemError:
-    # So could a native reader's last words.
+    # A native reader's last words could hold the file's data.
     errors = os.dup(2)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     try:

@@ -95,7 +95,9 @@ def _sorted_levels(column: Column, axis: str, rows: Mask, form: CrosstabForm) ->
 def crosstab(form: CrosstabForm) -> CrosstabAnswer:
     notes: list[Note] = []
     wanted = {
-        field: Wanted(field, name) for field in ("stratum", "row", "column", "weight") if (name := getattr(form, field))
+        field: Wanted(field, name)
+        for field in ("stratum", "row", "column", "weight")
+        if (name := getattr(form, field)) is not None
     }
     conditions = _conditions(form)
     filters = {f"where {name}": Wanted("where", name) for name in conditions}

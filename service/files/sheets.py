@@ -66,7 +66,7 @@ def _best_header(reading: Reading, keys: set[str]) -> _Header:
         for place, row in enumerate(itertools.islice(reading.rows(), _MAX_TITLE_ROWS)):
             names = list(map(label, row))
             width = max((count for count, name in enumerate(names, 1) if name), default=0)
-            found = len(keys & set(map(str.casefold, names)))
+            found = len(keys & set(map(str.casefold, filter(None, names))))
             best = max(best, _Header(reading, place, names, found, width), key=_merit)
             if best.found == len(keys) and best.names[1:]:
                 break
@@ -95,13 +95,15 @@ def _choose_header(source: Source, ways: Iterable[Reading], required: Sequence[W
 
 
 def _place(source: Source, header: _Header, wanted: Wanted) -> int | None:
-    places = [place for place, name in enumerate(header.names) if name.casefold() == _key(wanted.name)]
+    places = [place for place, name in enumerate(header.names) if name and name.casefold() == _key(wanted.name)]
     places = [place for place in places if header.names[place] == wanted.name] or places
     if len(places) == 1 or not wanted.required:
         return places[0] if len(places) == 1 else None
     if places:
         raise refusal(wanted.field, f"The file {source.field} has {len(places)} columns named {wanted.name!r}")
-    message = f"The file {source.field} has no column {wanted.name!r}. It has"
+    message = f"The file {source.field} has " + (
+        f"no column {wanted.name!r}. It has" if wanted.name else "these columns. Name one of"
+    )
     raise refusal(wanted.field, message, list(filter(None, header.names)))
 
 

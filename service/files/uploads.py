@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import logging
 import typing
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -62,8 +61,6 @@ def _parts(body: bytes, content_type: bytes) -> list[tuple[str, bytes]]:
         raise _malformed("Send the files and fields as multipart/form-data")
     found = _Parts()
     callbacks: Any = {name: getattr(found, name) for name in vars(_Parts) if name.startswith("on_")}
-    # The parser's own warnings would quote the body.
-    logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
     with contextlib.suppress(FormParserError):
         MultipartParser(options[b"boundary"], callbacks).write(body)
     if not found.ended:

@@ -1,14 +1,18 @@
+import { askForKey, currentKey } from "./key.js";
 import { Problem } from "./problems.js";
 
 export const urlOf = (path) => new URL(path, document.baseURI).href;
 
 /** Every call to the service. `body` is JSON text or FormData. The answer is parsed JSON, or a Blob of another type. */
-export async function call(path, { body, accept = "application/json", signal } = {}) {
-  const headers = { Accept: accept };
+export async function call(path, options = {}) {
+  const { body, method = body ? "POST" : "GET", accept = "application/json", signal } = options;
+  const key = currentKey();
+  const headers = { Accept: accept, ...(key && { Authorization: `Bearer ${key}` }) };
   if (typeof body === "string") headers["Content-Type"] = "application/json";
   let response, content;
   try {
-    response = await fetch(urlOf(path), { method: body ? "POST" : "GET", headers, body, signal, cache: "no-store" });
+    const keepalive = method === "DELETE";
+    response = await fetch(urlOf(path), { method, headers, body, signal, keepalive, cache: "no-store" });
     content = await (response.headers.get("Content-Type")?.includes("json") ? response.json() : response.blob());
   } catch {
     signal?.throwIfAborted();
@@ -16,6 +20,8 @@ export async function call(path, { body, accept = "application/json", signal } =
     throw new Problem({ title: "No answer", detail: `The service could not be reached.${reread}` });
   }
   signal?.throwIfAborted();
+  if (response.status === 204) return undefined;
+  if (content.code === "unauthorized") return askForKey(key).then(() => call(path, options));
   if (content instanceof Blob ? response.ok && content.type.startsWith(accept) : response.ok) return content;
   if (typeof content.detail === "string") throw new Problem(content);
   throw new Problem({ title: "Unexpected answer", detail: `The reply, of status ${response.status}, is unreadable.` });

@@ -6,6 +6,7 @@ import { element, fill, hint } from "./dom.js";
 import { releaseFigures } from "./figure.js";
 import { requestForm } from "./form.js";
 import { words } from "./format.js";
+import { jobOffer, runJob } from "./jobs.js";
 import { write } from "./json.js";
 import { clearFaults, Problem, sentenceOf } from "./problems.js";
 import { loadCatalogue } from "./schema.js";
@@ -38,16 +39,16 @@ function showAnswer(...content) {
   fill(page.answer, content);
 }
 
-function showProblem({ title, message, errors }) {
+function showProblem({ title, message, errors }, offer) {
   const faults = errors.map((error) => draft.form.show(error));
   const lines = faults.length ? faults.map(({ text }) => sentenceOf(text)) : [message];
   const content = [element("h3", {}, title), lines.map((line) => element("p", {}, line))];
-  showAnswer(element("div", { class: "problem", role: faults.length ? undefined : "alert" }, content));
+  showAnswer(element("div", { class: "problem", role: faults.length ? undefined : "alert" }, content), offer);
   return faults.find(({ control }) => control?.isConnected)?.control;
 }
 
 /** `asked` is true when the Run button was pressed, and the focus and the view may then move. */
-function run(asked = false) {
+function run(asked = false, asJob = false) {
   const { procedure, form } = draft;
   clearFaults(form.node);
   page.status.textContent = "Running";
@@ -55,15 +56,19 @@ function run(asked = false) {
   let edited = false;
   exclusively(async (signal) => {
     page.form.addEventListener("input", () => (edited = true), { signal });
+    const offer = (outcome) => !asJob && jobOffer(outcome, () => run(true, true));
     let cause;
     try {
       const [request, names] = [form.read(), form.tableNames()];
       const body = write(request);
       fill(page.call, snippets(procedure.path, request, body)).hidden = false;
-      showAnswer(answerView(await call(procedure.path, { body, signal }), request, names));
+      const answer = await (asJob
+        ? runJob(procedure.name, request, signal, showAnswer)
+        : call(procedure.path, { body, signal }));
+      showAnswer(offer(answer), answerView(answer, request, names));
     } catch (error) {
       if (!(error instanceof Problem)) throw error;
-      cause = showProblem(error);
+      cause = showProblem(error, offer(error));
     }
     page.stale.hidden = !edited;
     page.status.textContent = page.answer.querySelector(".lead")?.textContent ?? "";

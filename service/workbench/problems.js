@@ -3,9 +3,9 @@
 import { element, newId } from "./dom.js";
 
 export class Problem extends Error {
-  constructor({ title, detail, errors = [] }) {
+  constructor({ title, detail, code, errors = [] }) {
     super(detail);
-    Object.assign(this, { title, errors });
+    Object.assign(this, { title, code, errors });
   }
 }
 

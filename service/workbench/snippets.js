@@ -3,6 +3,7 @@
 import { urlOf } from "./api.js";
 import { button, download, element, fill, hint } from "./dom.js";
 import { write } from "./json.js";
+import { currentKey } from "./key.js";
 
 // A longer body goes in a file, since shells and R's console limit the length of a line.
 const MAX_INLINE = 4000;
@@ -14,19 +15,23 @@ const forR = (text) => `'${text.replace(/[\\']/g, "\\$&")}'`;
 // JSON's own escapes keep R's source in ASCII, which reads the same in every locale.
 const inAscii = (json) => json.replace(/[^\0-~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
 
-// `body` is the request's JSON, or undefined when that is in the file.
+// `body` is the request's JSON, or undefined when that is in the file. A key is read from the environment.
+const ifKeyed = (line) => (currentKey() ? [line] : []);
 const LANGUAGES = {
   curl: (url, body) => [
     `curl -sS ${forShell(url)} \\`,
     "  -H 'Content-Type: application/json' \\",
+    ...ifKeyed('  -H "Authorization: Bearer $URNSTAT_API_KEY" \\'),
     `  --data-binary ${body ? forShell(body) : `@${FILE}`}`,
   ],
   Python: (url, body, request) => [
+    ...ifKeyed("import os"),
     ...(body ? [] : ["import json", "from pathlib import Path", ""]),
     "import httpx",
     "",
     `body = ${body ? write(request, PYTHON_WORDS) : `json.loads(Path("${FILE}").read_bytes())`}`,
-    `response = httpx.post(${JSON.stringify(url)}, json=body, timeout=60)`,
+    ...ifKeyed('headers = {"Authorization": "Bearer " + os.environ["URNSTAT_API_KEY"]}'),
+    `response = httpx.post(${JSON.stringify(url)}, json=body, ${ifKeyed("headers=headers, ")}timeout=60)`,
     "print(response.raise_for_status().json())",
   ],
   R: (url, body) => [
@@ -36,6 +41,7 @@ const LANGUAGES = {
     `body <- ${body ? forR(inAscii(body)) : `readBin("${FILE}", "raw", file.size("${FILE}"))`}`,
     `result <- request(${forR(url)}) |>`,
     '  req_body_raw(body, "application/json") |>',
+    ...ifKeyed('  req_auth_bearer_token(Sys.getenv("URNSTAT_API_KEY")) |>'),
     "  req_perform() |>",
     "  resp_body_json()",
     "str(result)",

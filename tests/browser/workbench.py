@@ -4,14 +4,7 @@ import json
 
 from playwright.sync_api import expect
 
-POLICY = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:"
-
 expect.set_options(timeout=30_000)
-
-
-def _under_policy(route):
-    response = route.fetch()
-    route.fulfill(response=response, headers={"content-security-policy": POLICY} | response.headers)
 
 
 class Workbench:
@@ -20,9 +13,11 @@ class Workbench:
         self.expects_refusal = False
         self.answer = page.locator("#answer")
         self.lead = page.locator("#answer .lead").first
-        page.route(f"{url}/", _under_policy)
         page.goto(url)
-        self.settle()
+
+    def enter_key(self, key):
+        self.page.get_by_label("API key", exact=True).last.fill(key)
+        self.page.keyboard.press("Enter")
 
     def settle(self):
         expect(self.page.locator("#result")).to_have_attribute("aria-busy", "false")

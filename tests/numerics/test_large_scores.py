@@ -14,7 +14,7 @@ from compute.families.linear import LinearTest
 from tests import permutations as brute
 from tests.calls import call, close, limits, notes, reply_to
 from tests.oracle import SEEDS, check_test, convolved, log
-from tests.reference import dermatologic_groups
+from tests.pilot import dermatologic_groups
 
 RULES = [{"two_sided": "distance"}, {"two_sided": "central"}, {"two_sided": "blaker"}, {"alternative": "less"}]
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from compute import cache
+from service.validation.reference import read_cases
 from tests.calls import call, close, notes, reply_to
-from tests.reference import CASES
 
-LARGE = {case["id"]: case for case in CASES if case["route"] == "contingency"}
+LARGE = {case["id"]: case for case in read_cases() if case["route"] == "contingency"}
 
 
 def within(steps, route, **body):
@@ -84,7 +84,7 @@ def test_the_plot_of_an_omnibus_test_is_listed_or_sampled(route, body, binned):
 
 
 def test_the_berkeley_admissions_reverse():
-    (case,) = (case for case in CASES if (case["route"], case["id"]) == ("confounding", "simpson-berkeley"))
+    (case,) = (case for case in read_cases() if (case["route"], case["id"]) == ("confounding", "simpson-berkeley"))
     report = call("confounding", **case["request"])
     assert (report["findings"]["reversal"], report["findings"]["confounding"]) == (True, True)
     for part, route in (("common", "stratified"), ("homogeneity", "homogeneity")):

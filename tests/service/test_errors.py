@@ -3,6 +3,7 @@ import socket
 
 import pytest
 
+from service.logs import JsonFormatter
 from tests.calls import call, notes, reply_to, strict_json
 
 ARMS = '"arms":[{"name":"A","subjects":5},{"name":"B","subjects":6}]'
@@ -78,7 +79,7 @@ def model(x=(1, 2, 3), y=(0, 1, 1), **fields):
         ("polychotomous", '{"covariate":[1,2],"outcome":["a",null]}', "/outcome/1", "a number, or text"),
         ("polychotomous", '{"covariate":[1,2],"outcome":["a","b"],"reference":"A"}', "/reference", "has 'a', 'b'"),
         ("unconditional", '{"table":[[3,1],[2,4]],"null_value":-0.1}', "/alternative", "required with a margin"),
-        ("unconditional", '{"table":[[3,1],[2,4]],"null_value":-1}', "/null_value", "between -1 and 1"),
+        ("unconditional", '{"table":[[3,1],[2,4]],"null_value":-1}', "/null_value", "between -0.9999 and 0.9999"),
         ("unconditional", '{"table":[[3,1],[2,4]],"null_value":0,"measure":"risk_ratio"}', "/null_value", "above 0"),
         ("unconditional", '{"table":[[3,1],[2,4]],"null_value":1e-60}', "/null_value", "at least 1e-50"),
         ("unconditional", '{"table":[[3,1],[2,4]],"interval":"mid-p"}', "/interval", "'central' or 'matching'"),
@@ -206,6 +207,7 @@ def test_a_fault_of_ours_logs_no_data(monkeypatch, caplog):
     def fail(table, *_):
         raise ValueError(table)
 
+    caplog.handler.setFormatter(JsonFormatter())
     monkeypatch.setattr("service.catalogue.two_by_two", fail)
     assert reply_to("two-by-two", {"table": [[987654, 2], [3, 4]]}).status == 500
     assert "ValueError" in caplog.text

@@ -11,6 +11,8 @@ import psutil
 import pytest
 
 from compute import cache
+from service.catalogue import PROCEDURES
+from service.settings import Settings
 from tests.calls import reply_to
 from tests.server import running, wait_for
 
@@ -128,6 +130,13 @@ def test_a_full_pool_refuses_large_requests_and_serves_small_ones(cramped):
             busy = cramped.client.post("/v1/batch", json=slow(1))
             assert (busy.status_code, busy.json()["code"], busy.headers["retry-after"]) == (503, "busy", "1")
             assert cramped.client.post("/v1/two-by-two", json={"table": [[1, 2], [3, 4]]}).is_success
+            for name, procedure in PROCEDURES.items():
+                padded = json.dumps(procedure.example) + " " * 20_000
+                assert (
+                    cramped.client.post(f"/v1/{name}", content=padded).content == reply_to(name, procedure.example).body
+                )
+            form = {"files": {"data": b"a,b\n1,2\n"}, "data": {"row": "a", "column": "b"}}
+            assert cramped.client.post("/v1/files/crosstab", **form).is_success
         finally:
             child.resume()
         assert first.result().is_success
@@ -144,7 +153,7 @@ def test_work_stops_when_its_client_leaves(cramped):
             b"POST /v1/contingency HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
         )
         wait_for(lambda: child.cpu_times().user > before + 0.05)
-    wait_for(lambda: cramped.client.post("/v1/screen", content='{"tables": []}' + " " * 20_000).is_success)
+    wait_for(lambda: cramped.client.post("/v1/screen", content='{"tables": []}' + " " * 3_000_000).is_success)
     abandoned, before = child.cpu_times().user - before, child.cpu_times().user
     whole = cramped.client.post("/v1/contingency", content=body)
     assert cache_use(whole) == "miss"
@@ -161,6 +170,21 @@ def test_a_child_that_dies_fails_one_request_and_is_replaced(cramped):
     assert "10000000002" not in cramped.log.read_text()
 
 
+def test_the_nursery_is_replaced_too(cramped):
+    (child,) = cramped.children()
+    for process in (child.parent(), child):
+        process.kill()
+    wait_for(lambda: cramped.client.post("/v1/batch", json=slow(3)).is_success)
+
+
+def test_a_request_under_way_is_answered_before_the_service_stops():
+    with running(URNSTAT_POOL_SIZE="1") as server, ThreadPoolExecutor() as threads:
+        _, reply = start_slowly(threads, server, slow(4))
+        server.process.terminate()
+        assert reply.result().is_success
+        assert server.process.wait(30) == 0
+
+
 def test_a_request_that_comes_early_waits_and_no_process_outlives_the_service():
     with running("--workers", "2", probe="/healthz") as server:
         assert server.client.post("/v1/binomial", json={"successes": 1, "trials": 3}).is_success
@@ -169,12 +193,17 @@ def test_a_request_that_comes_early_waits_and_no_process_outlives_the_service():
     assert psutil.wait_procs(children, timeout=30)[1] == []
 
 
-def test_a_bad_setting_is_named():
-    run = subprocess.run(
-        [sys.executable, "-m", "service", "serve"],
-        env=os.environ | {"URNSTAT_CACHE_MB": "lots"},
-        capture_output=True,
-        text=True,
-    )
+@pytest.mark.parametrize(
+    ("name", "value"), [("CACHE_MB", "lots"), ("MEMORY_MB", "500"), ("API_KEYS", " , "), ("REDIS_URL", "hunter2@host")]
+)
+def test_a_bad_setting_is_named(name, value):
+    command, environment = [sys.executable, "-m", "service", "serve"], os.environ | {f"URNSTAT_{name}": value}
+    run = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert run.returncode == 2
-    assert "URNSTAT_CACHE_MB" in run.stderr
+    assert f"URNSTAT_{name}" in run.stderr
+    assert "hunter2" not in run.stderr
+
+
+def test_the_pool_shrinks_to_fit_the_memory():
+    roomy = Settings(pool_size=4)
+    assert Settings(pool_size=4, memory_mb=roomy.bound_mb(3) - 1).children == 2

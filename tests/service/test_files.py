@@ -165,6 +165,7 @@ GRID = b"a,b,n\n1,p,1\n2,q,2\n3,r,3\n"
         (GRID.replace(b"r", b"q"), {}, "/column_order", "the event first. They are 'p', 'q'"),
         (GRID, {"row_order": ["1", "4"]}, "/row_order", "No row has '4'"),
         (GRID, {"row_order": ["1", "1.0"]}, "/row_order", "twice"),
+        (GRID, {"row": ""}, "/row", "Name one of 'a', 'b', 'n'"),
         (GRID, {"where": "n>=2"}, "/where", "COLUMN=value"),
         (GRID, {"where": ["a=1", "b=q"]}, "/where", "No row is left"),
         (GRID + b"4,R,1\n", {}, "/letter_case", "'r', 'R'"),

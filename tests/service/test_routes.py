@@ -7,8 +7,8 @@ import jsonschema_rs
 import pytest
 
 from service.catalogue import PROCEDURES
-from tests.calls import call, close, reply_to
-from tests.reference import CASES
+from service.validation.reference import read_cases
+from tests.calls import call, close, reply_to, strict_json
 
 
 def test_every_listed_example_runs_and_is_the_documented_one(client):
@@ -28,10 +28,10 @@ def test_requests_and_answers_fit_the_openapi_schema(client):
         ((_, media),) = (item for item in content.items() if "json" in item[0])
         jsonschema_rs.validate({**media["schema"], "components": schema["components"]}, instance)
 
-    for case in CASES:
+    for case in read_cases():
         operation = schema["paths"][f"/v1/{case['route']}"]["post"]
         reply = client.post(f"/v1/{case['route']}", json=case["request"])
-        check(operation["responses"][str(reply.status_code)]["content"], reply.json())
+        check(operation["responses"][str(reply.status_code)]["content"], strict_json(reply.content))
         if reply.is_success and b'"error"' not in reply.content:
             check(operation["requestBody"]["content"], case["request"])
 

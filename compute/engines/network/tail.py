@@ -106,10 +106,6 @@ class _Run:
         steps = (self.budget.spent - spent) * sampling + values * (steps_per_lookup if last else steps_per_value)(rules)
         return _Step(column, span, found, values, steps)
 
-    def check(self, steps: float) -> None:
-        if steps > self.budget.left:
-            raise self.budget.refusal()
-
     def grow(self, side: _Side, step: _Step, columns_left: int) -> None:
         # Later columns cost no less. The two sides share them, and the growth from one to the next slows.
         growth = (
@@ -117,7 +113,7 @@ class _Run:
             if step.steps > 3e7 and not self.rules.grid
             else 1.0
         )
-        self.check(
+        self.budget.expect(
             step.steps
             * sum(growth ** min(later, 12) for later in range(columns_left))
             * (1 if columns_left < 3 else 0.7)
@@ -152,7 +148,7 @@ def log_tail(network: Network, budget: Budget) -> LogMasses:
     run.hold(left, right)
     inner, outer = sorted((left.level, right.level), key=lambda level: level.starts[-1] / max(len(level.leans), 1))
     step = run.plan(inner, bridge, outer.span, last=True)
-    run.check(0.8 * step.steps)
+    budget.expect(0.8 * step.steps)
     with Meter(budget) as dials:
         plan = distinct(stage(Question(step.span, outer.span, rules.logs, ANY_ORDER), rules, dials), rules)
     budget.charge(100 * len(plan.caps), 100 * len(plan.caps))

@@ -1,0 +1,99 @@
+"""Takes jobs from the queue, and runs each in a child of its own."""
+
+import asyncio
+import contextlib
+import functools
+import time
+from collections.abc import Awaitable
+
+from schemas.problems import ProblemError
+from service.execution import Call, Reply
+from service.jobs.desk import Desk
+from service.jobs.store import Claim
+from service.logs import logger
+from service.settings import Settings
+from service.workers.nursery import ChildDiedError, Nursery
+
+# Between looks at the queue, and at whether a running job has been cancelled; and between heartbeats.
+_POLL_SECONDS, _BEAT_SECONDS = 0.05, 0.25
+
+
+class Consumer:
+    def __init__(self, settings: Settings, desk: Desk, nursery: Nursery) -> None:
+        self._settings, self._desk, self._store, self._nursery = settings, desk, desk.store, nursery
+        self._progress = 0.0
+
+    async def run(self) -> None:
+        """One job at a time, until cancelled. The job in hand then goes back to the queue."""
+        while True:
+            try:
+                if claim := await self._desk.run(self._store.claim):
+                    await self._work_on(claim)
+                else:
+                    await asyncio.sleep(_POLL_SECONDS)
+            except ProblemError:
+                await asyncio.sleep(1)
+
+    async def _work_on(self, claim: Claim) -> None:
+        work, began = asyncio.create_task(self._compute(claim)), time.monotonic()
+        try:
+            reply = await self._watch(claim, work)
+        except ChildDiedError:
+            logger.warning("A child process ended during a job.")
+            await self._desk.run(self._store.give_back, claim, "crashed")
+            return
+        except asyncio.CancelledError:
+            with contextlib.suppress(ProblemError):
+                await self._desk.run(self._store.give_back, claim, "released")
+            raise
+        finally:
+            work.cancel()
+        if reply:
+            await self._deliver(claim, reply)
+        outcome = f"with status {reply.status}" if reply else "unfinished"
+        logger.info("A job of %s ended %s after %.1f s.", claim.procedure, outcome, time.monotonic() - began)
+
+    async def _compute(self, claim: Claim) -> Reply | None:
+        self._progress = 0.0
+        child = await self._nursery.fork(self._settings.job_limit)
+        try:
+            return await child.ask(Call(claim.procedure, claim.body), functools.partial(setattr, self, "_progress"))
+        finally:
+            child.kill()
+
+    async def _watch(self, claim: Claim, work: asyncio.Task[Reply | None]) -> Reply | None:
+        """None if the job is no longer this worker's. The work goes on while the store is out of reach."""
+        beaten = time.monotonic()
+        while not (await asyncio.wait([work], timeout=_POLL_SECONDS))[0]:
+            with contextlib.suppress(ProblemError):
+                if not await self._desk.run(self._store.holds, claim):
+                    return None
+                if time.monotonic() > beaten + _BEAT_SECONDS:
+                    await self._desk.run(self._store.beat, claim, self._progress)
+                    beaten = time.monotonic()
+        return work.result()
+
+    async def _deliver(self, claim: Claim, reply: Reply) -> None:
+        """An hour's work is worth waiting for the store."""
+        while True:
+            with contextlib.suppress(ProblemError):
+                return await self._desk.run(
+                    self._store.finish, claim.id, "done" if reply.status == 200 else "failed", reply.body
+                )
+            await asyncio.sleep(1)
+
+
+async def _sweep(settings: Settings, desk: Desk) -> None:
+    while True:
+        with contextlib.suppress(ProblemError):
+            await desk.run(desk.store.sweep)
+        await asyncio.sleep(settings.job_lease_seconds / 3)
+
+
+async def tend_jobs(settings: Settings, desk: Desk, nursery: Nursery, slots: int, turn: Awaitable[None]) -> None:
+    """Sweeps the store and, once it is this process's turn, runs so many jobs at once. It ends only when cancelled."""
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(_sweep(settings, desk))
+        await turn
+        for _ in range(slots):
+            tasks.create_task(Consumer(settings, desk, nursery).run())

@@ -1,0 +1,65 @@
+"""/v1/jobs."""
+
+from typing import Annotated, Any
+
+from fastapi import Body, FastAPI, Request, Response
+from starlette.types import Receive, Scope
+
+from schemas.jobs import JobAnswer, Submitted
+from schemas.problems import ProblemError
+from schemas.wire import as_json
+from service.catalogue import PROCEDURES
+from service.execution import JSON, SUBMISSION, Call, Reply
+from service.jobs.desk import Desk
+from service.named import named_request
+from service.routes import BytesRoute, HeldResponse, Site, problem_responses
+
+_NOT_FOUND = "There is no such job. It may have expired or been deleted, or belong to another key."
+_PRIVATE = (b"cache-control", b"no-store")
+
+
+class _SubmitRoute(BytesRoute):
+    def __init__(self, site: Site, desk: Desk) -> None:
+        example: Any = {"example": {"value": {"procedure": "contingency", **PROCEDURES["contingency"].example}}}
+        super().__init__(
+            SUBMISSION,
+            Annotated[named_request(PROCEDURES.values()), Body(openapi_examples=example)],
+            site,
+            site.settings.max_body_mb << 20,
+            {},
+            summary="Queues any procedure's request, to run under a larger work limit",
+            tags=["Jobs"],
+            status_code=202,
+            response_model=Submitted,
+        )
+        self._desk = desk
+
+    async def answer(self, body: bytes, scope: Scope, receive: Receive) -> Reply | None:
+        checked = await self.site.lanes.run(Call(SUBMISSION, body, request_id=scope["request_id"]), receive)
+        if not checked or checked.status != 202:
+            return checked
+        procedure = dict(checked.headers)[b"procedure"].decode()
+        job_id = await self._desk.run(self._desk.store.submit, scope["key"], procedure, checked.body)
+        return Reply(
+            202, [JSON, (b"location", f"/v1/jobs/{job_id}".encode())], as_json({"id": job_id, "status": "queued"})
+        )
+
+
+def add_job_routes(app: FastAPI, site: Site, desk: Desk) -> None:
+    app.router.routes.append(_SubmitRoute(site, desk))
+    documented: dict[str, Any] = {"tags": ["Jobs"], "responses": problem_responses(404, 503)}
+
+    @app.get("/v1/jobs/{id}", summary="A job's status, and its result", response_model=JobAnswer, **documented)
+    async def read_job(id: str, request: Request) -> Response:
+        if not (found := await desk.run(desk.store.read, id, request.scope["key"])):
+            raise ProblemError("not-found", _NOT_FOUND)
+        standing, output = found
+        head = as_json({"id": id, "status": standing.status, "progress": standing.progress})[:-1]
+        result, error = (output if standing.status == status else None for status in ("done", "failed"))
+        body = b'%s,"result":%s,"error":%s}' % (head, result or b"null", error or b"null")
+        return HeldResponse(Reply(200, [JSON, _PRIVATE], body), site)
+
+    @app.delete("/v1/jobs/{id}", summary="Stops a job, and forgets its data", status_code=204, **documented)
+    async def delete_job(id: str, request: Request) -> None:
+        if not await desk.run(desk.store.delete, id, request.scope["key"]):
+            raise ProblemError("not-found", _NOT_FOUND)

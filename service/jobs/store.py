@@ -1,0 +1,251 @@
+"""Jobs in huey's storage. Any process may die between any two steps, and several may take the same step at once.
+
+records  format       the version of this layout
+         <id>         the Job, which never changes
+         <id>/<n>     the nth Run. Whoever creates it has claimed the job, and rewrites it as a heartbeat.
+         <id>/end     the End, which is written once
+bodies   <id>/input, <id>/output
+queue    <id>/<n>, a run to be claimed. A repeat does no harm, and `sweep` replaces one that is lost.
+"""
+
+import hmac
+import json
+import re
+import secrets
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection
+from typing import Any, Literal, NamedTuple
+
+from huey.constants import EmptyData
+
+from schemas.jobs import Status
+from schemas.problems import ProblemError
+from schemas.wire import as_json
+from service.jobs.storage import Shelves, open_shelves
+from service.logs import logger
+from service.settings import Settings
+
+FORMAT = 1
+_ID = re.compile("[0-9a-f]{32}")
+_MAX_CRASHES = 3
+# What a job's records are taken to hold, in bytes.
+_OVERHEAD = 4096
+_CRASHED = ProblemError(
+    "internal-error", f"The job's worker stopped {_MAX_CRASHES} times. It may need more memory than the worker has."
+)
+
+
+class FormatError(OSError):
+    pass
+
+
+class Job(NamedTuple):
+    owner: str
+    procedure: str
+    size: int
+    time: float
+
+
+class Run(NamedTuple):
+    state: Literal["running", "released", "crashed"]
+    progress: float
+    time: float
+
+
+class End(NamedTuple):
+    status: Status
+    size: int
+    time: float
+
+
+class Standing(NamedTuple):
+    job: Job
+    runs: list[Run]
+    end: End | None
+
+    @property
+    def status(self) -> Status:
+        return (
+            self.end.status if self.end else "running" if self.runs and self.runs[-1].state == "running" else "queued"
+        )
+
+    @property
+    def progress(self) -> float:
+        return 1.0 if self.status == "done" else self.runs[-1].progress if self.status == "running" else 0.0
+
+
+class Claim(NamedTuple):
+    id: str
+    number: int
+    procedure: str
+    body: bytes
+
+
+def _owner(key: bytes, job_id: str) -> str:
+    return hmac.new(key, job_id.encode(), "sha256").hexdigest()
+
+
+def _encoded(record: tuple[Any, ...]) -> bytes:
+    return json.dumps(record._asdict()).encode()  # type: ignore[attr-defined]
+
+
+def _standing(look_up: Callable[[str], Any], job_id: str) -> Standing | None:
+    def read(suffix: str) -> Any:
+        return None if (found := look_up(job_id + suffix)) in (None, EmptyData) else json.loads(found)
+
+    runs: list[Run] = []
+    while run := read(f"/{len(runs)}"):
+        runs.append(Run(**run))
+    end, job = read("/end"), read("")
+    return Standing(Job(**job), runs, end and End(**end)) if job else None
+
+
+class Store:
+    """Each method blocks, and raises one of `storage.FAILURES` if the store cannot be used."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._opened: Shelves | None = None
+        # What each unfinished job was last seen doing, and since when. Clocks of different hosts are never compared.
+        self._seen: dict[str, tuple[list[Run], float]] = {}
+
+    @property
+    def _shelves(self) -> Shelves:
+        if self._opened is None:
+            shelves = open_shelves(self._settings)
+            shelves.records.put_if_empty("format", b"%d" % FORMAT)
+            if (found := shelves.records.peek_data("format")) != b"%d" % FORMAT:
+                raise FormatError(f"The store has format {found.decode()}, and this version reads format {FORMAT}")
+            self._opened = shelves
+        return self._opened
+
+    def _expired(self, standing: Standing) -> bool:
+        return time.time() > (standing.end or standing.job).time + 3600 * self._settings.job_hours
+
+    def _find(self, job_id: str, key: bytes | None = None) -> Standing | None:
+        standing = _standing(self._shelves.records.peek_data, job_id) if _ID.fullmatch(job_id) else None
+        if not standing or self._expired(standing):
+            return None
+        return standing if key is None or hmac.compare_digest(standing.job.owner, _owner(key, job_id)) else None
+
+    def _all(self) -> dict[str, dict[str, bytes]]:
+        """The records, by job."""
+        records, jobs = self._shelves.records.result_items(), defaultdict[str, dict[str, bytes]](dict)
+        if not records.pop("format", None):
+            # Redis has been emptied.
+            self._opened = None
+        for name, record in records.items():
+            jobs[name.partition("/")[0]][name] = record
+        return jobs
+
+    def _live(self) -> list[Standing]:
+        standings = (_standing(records.get, job_id) for job_id, records in self._all().items())
+        return [standing for standing in standings if standing and not self._expired(standing)]
+
+    def census(self) -> dict[str, int]:
+        return Counter(standing.status for standing in self._live())
+
+    def submit(self, key: bytes, procedure: str, body: bytes) -> str:
+        job_id, (records, bodies) = secrets.token_hex(16), self._shelves
+        # With its record written first, two jobs cannot both take the last place.
+        records.put_data(job_id, _encoded(Job(_owner(key, job_id), procedure, len(body), time.time())))
+        live = self._live()
+        stored = sum((standing.end or standing.job).size + _OVERHEAD for standing in live)
+        if (
+            sum(not standing.end for standing in live) > self._settings.max_jobs
+            or stored > self._settings.max_stored_mb << 20
+        ):
+            records.delete_data(job_id)
+            raise ProblemError("busy", "The store of jobs is full. Try again when some have ended, or been deleted.")
+        bodies.put_data(f"{job_id}/input", body)
+        records.enqueue(f"{job_id}/0".encode())
+        return job_id
+
+    def read(self, job_id: str, key: bytes) -> tuple[Standing, bytes | None] | None:
+        """With its result or its error."""
+        if not (standing := self._find(job_id, key)):
+            return None
+        if standing.status not in ("done", "failed"):
+            return standing, None
+        output = self._shelves.bodies.peek_data(f"{job_id}/output")
+        return None if output is EmptyData else (standing, output)
+
+    def delete(self, job_id: str, key: bytes) -> bool:
+        """Of a job that had not ended, the word that it was cancelled is kept."""
+        if not (standing := self._find(job_id, key)):
+            return False
+        if not self._end(job_id, "cancelled") and standing.status != "cancelled":
+            self._shelves.records.delete_data(job_id)
+        self._tidy(job_id)
+        return True
+
+    def claim(self) -> Claim | None:
+        records, bodies = self._shelves
+        while message := records.dequeue():
+            job_id, _, number = message.decode().partition("/")
+            if not records.put_if_empty(f"{job_id}/{number}", _encoded(Run("running", 0.0, time.time()))):
+                continue
+            standing, body = self._find(job_id), bodies.peek_data(f"{job_id}/input")
+            if standing and not standing.end and body is not EmptyData:
+                return Claim(job_id, int(number), standing.job.procedure, body)
+            if not standing or standing.end:
+                records.delete_data(f"{job_id}/{number}")
+        return None
+
+    def holds(self, claim: Claim) -> bool:
+        """False once the job has been cancelled, or given to another worker."""
+        standing = self._find(claim.id)
+        return standing is not None and not standing.end and len(standing.runs) == claim.number + 1
+
+    def beat(self, claim: Claim, progress: float) -> None:
+        self._shelves.records.put_data(f"{claim.id}/{claim.number}", _encoded(Run("running", progress, time.time())))
+
+    def give_back(self, claim: Claim, state: Literal["released", "crashed"]) -> None:
+        self._shelves.records.put_data(f"{claim.id}/{claim.number}", _encoded(Run(state, 0.0, time.time())))
+        if (standing := self._find(claim.id)) and not standing.end:
+            self._retry(claim.id, standing)
+
+    def finish(self, job_id: str, status: Status, output: bytes) -> None:
+        if (standing := self._find(job_id)) and not standing.end:
+            self._shelves.bodies.put_data(f"{job_id}/output", output)
+            self._end(job_id, status, len(output))
+        self._tidy(job_id)
+
+    def _retry(self, job_id: str, standing: Standing) -> None:
+        if sum(run.state != "released" for run in standing.runs) < _MAX_CRASHES:
+            self._shelves.records.enqueue(f"{job_id}/{len(standing.runs)}".encode())
+        else:
+            logger.error("A job has failed, having stopped its worker %d times.", _MAX_CRASHES)
+            self.finish(job_id, "failed", as_json(_CRASHED.problem))
+
+    def _end(self, job_id: str, status: Status, size: int = 0) -> bool:
+        return bool(self._shelves.records.put_if_empty(f"{job_id}/end", _encoded(End(status, size, time.time()))))
+
+    def _tidy(self, job_id: str, names: Collection[str] = ()) -> None:
+        """Erases what a job that has ended or gone no longer needs. `names` are the records of one that has gone.
+
+        Records go last, so that a sweep can finish what is broken off.
+        """
+        (records, bodies), standing = self._shelves, self._find(job_id)
+        bodies.delete_data(f"{job_id}/input")
+        if not standing or standing.status == "cancelled":
+            bodies.delete_data(f"{job_id}/output")
+        self._shelves.scrub()
+        for name in [f"{job_id}/{number}" for number in reversed(range(len(standing.runs)))] if standing else names:
+            records.delete_data(name)
+
+    def sweep(self) -> None:
+        """Erases expired jobs, and queues again those that have shown no life for a whole lease."""
+        jobs, queued = self._all(), set(self._shelves.records.enqueued_items())
+        now, seen, self._seen = time.monotonic(), self._seen, {}
+        for job_id, records in jobs.items():
+            standing = _standing(records.get, job_id)
+            if not standing or self._expired(standing) or (standing.end and standing.runs):
+                self._tidy(job_id, records)
+            elif not standing.end and f"{job_id}/{len(standing.runs)}".encode() not in queued:
+                runs, since = seen.get(job_id, (None, now))
+                if runs != standing.runs or now - since < self._settings.job_lease_seconds:
+                    self._seen[job_id] = standing.runs, since if runs == standing.runs else now
+                else:
+                    self._retry(job_id, standing)

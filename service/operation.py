@@ -1,0 +1,83 @@
+"""The routes that describe the service: its procedures, its versions, its health and its metrics."""
+
+import contextlib
+import platform
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Response
+from fastapi.responses import PlainTextResponse
+from typing_extensions import TypedDict
+
+from schemas.problems import ProblemError
+from service import VERSION, metrics
+from service.catalogue import PROCEDURES
+from service.jobs.desk import Desk
+from service.routes import Site, problem_responses
+
+_NUMERICAL_LIBRARIES = ("numpy", "scipy", "numba", "llvmlite", "statsmodels")
+
+
+class Health(TypedDict):
+    status: str
+
+
+class Listing(TypedDict):
+    """A procedure, with a body that can be posted to its path."""
+
+    name: str
+    path: str
+    summary: str
+    example: dict[str, Any]
+
+
+class Build(TypedDict):
+    """All that an answer depends on, besides its request."""
+
+    version: str
+    python: str
+    machine: str
+    libraries: dict[str, str]
+    work_steps: int
+    work_mb: int
+
+
+def add_operation_routes(app: FastAPI, site: Site, desk: Desk) -> None:
+    guarded: dict[str, Any] = {"tags": ["Service"], "responses": problem_responses()}
+
+    @app.get("/v1/procedures", summary="Each procedure, with an example", **guarded)
+    async def procedures() -> list[Listing]:
+        return [
+            {"name": name, "path": f"/v1/{name}", "summary": each.summary, "example": each.example}
+            for name, each in PROCEDURES.items()
+        ]
+
+    @app.get("/v1/version", summary="The versions and the work limit that answers depend on", **guarded)
+    def build() -> Build:
+        return {
+            "version": VERSION,
+            "python": platform.python_version(),
+            "machine": platform.machine(),
+            "libraries": {name: version(name) for name in _NUMERICAL_LIBRARIES},
+            "work_steps": site.settings.work_steps,
+            "work_mb": site.settings.work_mb,
+        }
+
+    @app.get("/metrics", summary="Prometheus metrics", response_class=PlainTextResponse, **guarded)
+    async def scrape() -> Response:
+        jobs = None
+        with contextlib.suppress(ProblemError):
+            jobs = await desk.run(desk.store.census)
+        return Response(metrics.exposition(jobs), media_type=metrics.MEDIA_TYPE)
+
+    @app.get("/healthz", tags=["Probes"], summary="The process is alive")
+    async def healthz() -> Health:
+        return {"status": "alive"}
+
+    not_yet: dict[int | str, dict[str, Any]] = {503: problem_responses(503)[503]}
+
+    @app.get("/readyz", tags=["Probes"], summary="No request will wait for compilation", responses=not_yet)
+    async def readyz() -> Health:
+        if not site.lanes.ready.is_set():
+            raise ProblemError("busy", "The kernels are being compiled or loaded.")
+        return {"status": "ready"}

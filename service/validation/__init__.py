@@ -1,0 +1,1 @@
+"""The reference cases, and `urnstat validate`, which runs them against a deployment."""

@@ -1,0 +1,106 @@
+"""The nursery, a warm process that forks a child for each socket that it is sent, and the life of such a child.
+
+A child answers calls until its socket closes. None in place of a call stops the last.
+"""
+
+import contextlib
+import gc
+import os
+import queue
+import resource
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable
+from typing import BinaryIO
+
+from compute.budget import Brake, Budget, InterruptionError
+from compute.progress import Progress
+from service import logs
+from service.execution import Call, execute, warm_up
+from service.files.formats import import_readers
+from service.settings import Limit, Settings
+from service.workers.frames import HEADER, frame, unframe
+
+_REPORT_SECONDS = 0.2
+
+
+def _listen(source: BinaryIO, calls: queue.SimpleQueue[tuple[Call, Budget]], limit: Limit) -> None:
+    """Runs beside the work, which it can stop, since kernels release the GIL."""
+    brake = Brake()
+    try:
+        while header := source.read(HEADER.size):
+            if call := unframe(*map(source.read, HEADER.unpack(header))):
+                budget = limit.budget()
+                brake = budget.brake
+                calls.put((call, budget))
+                del call
+            else:
+                brake.pull()
+    finally:
+        os._exit(0)
+
+
+def _report(progress: Progress, send: Callable[[object], None]) -> None:
+    with contextlib.suppress(OSError):
+        while True:
+            time.sleep(_REPORT_SECONDS)
+            send(progress.share)
+
+
+def _serve(connection: socket.socket) -> None:
+    source, lock = connection.makefile("rb"), threading.Lock()
+
+    def send(message: object) -> None:
+        with lock:
+            for part in frame(message):
+                connection.sendall(part)
+
+    limit: Limit = unframe(*map(source.read, HEADER.unpack(source.read(HEADER.size))))
+    os.nice(limit.niceness)
+    calls: queue.SimpleQueue[tuple[Call, Budget]] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(source, calls, limit), daemon=True).start()
+    send(os.getpid())
+    while True:
+        call, budget = calls.get()
+        logs.request_id.set(call.request_id)
+        if limit.is_job:
+            budget.progress = Progress(budget.steps)
+            threading.Thread(target=_report, args=(budget.progress, send), daemon=True).start()
+        try:
+            send(execute(call, budget))
+        except InterruptionError:
+            send(None)
+        del call, budget
+        gc.collect()
+
+
+def main() -> None:
+    logs.configure()
+    # A core dump would hold trial data.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    requests = socket.socket(fileno=os.dup(0))
+    warm_up(Settings())
+    import_readers()
+    # The collector would scan a large request again and again as it is built, so it runs between requests.
+    gc.disable()
+    gc.freeze()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    with contextlib.suppress(OSError):
+        requests.sendall(b".")
+        while sockets := socket.recv_fds(requests, 1, 1)[1]:
+            if not os.fork():
+                try:
+                    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                    requests.close()
+                    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+                    _serve(socket.socket(fileno=sockets[0]))
+                finally:
+                    os._exit(0)
+            os.close(sockets[0])
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,20 @@
+"""Messages between a serving process and its children. A body, which may be too large to copy, follows the rest."""
+
+import pickle
+import struct
+from typing import Any
+
+from service.execution import Call, Reply
+
+HEADER = struct.Struct("<QQ")
+
+
+def frame(message: object) -> tuple[bytes, bytes]:
+    fields, body = (message._replace(body=b""), message.body) if isinstance(message, Call | Reply) else (message, b"")
+    pickled = pickle.dumps(fields)
+    return HEADER.pack(len(pickled), len(body)) + pickled, body
+
+
+def unframe(pickled: bytes, body: bytes) -> Any:
+    message = pickle.loads(pickled)
+    return message._replace(body=body) if body else message

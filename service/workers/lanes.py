@@ -1,0 +1,73 @@
+"""The three lanes of a direct request. The first two only try, under a limit too small to hold anyone up.
+
+A small call is tried on the event loop, since any hop costs more than a 2×2 test. The rest go to the pool. While that
+is full, one of moderate size is first tried in the express child, so that it does not wait behind large ones.
+"""
+
+import asyncio
+import gc
+import time
+from collections.abc import Awaitable, Callable
+
+from compute.budget import TrialOverError
+from compute.jit import CACHE_FOLDER
+from service.execution import Call, Reply, execute, warm_up
+from service.logs import logger
+from service.metrics import note_own_cache
+from service.settings import EXPRESS_BODY_BYTES, Limit, Settings
+from service.workers.nursery import Nursery
+from service.workers.pool import Pool
+
+_SMALL_BODY = 8 << 10
+# Two milliseconds or so. Both figures are under any limit that the settings allow.
+_ON_THE_LOOP = Limit(3_000_000, 16 << 20, trial=True)
+
+
+class Lanes:
+    def __init__(self, settings: Settings, nursery: Nursery) -> None:
+        self._settings = settings
+        self._pool = Pool(nursery, settings.direct_limit, settings.children, settings.queue_size)
+        self._express = Pool(nursery, settings.express_limit, 1, settings.queue_size)
+        self.ready = asyncio.Event()
+
+    async def start(self) -> None:
+        began = time.monotonic()
+        logger.info("Loading kernels from %s. The first start compiles them, which takes about a minute.", CACHE_FOLDER)
+        # The nursery does any compiling, which leaves this process free to answer probes.
+        await self._pool.start()
+        await self._express.start()
+        await asyncio.to_thread(warm_up, self._settings, _ON_THE_LOOP)
+        gc.freeze()
+        self.ready.set()
+        logger.info("Ready after %.1f s.", time.monotonic() - began)
+
+    async def close(self) -> None:
+        await asyncio.gather(self._pool.close(), self._express.close())
+
+    async def run(self, call: Call, departure: Callable[[], Awaitable[object]]) -> Reply | None:
+        """The reply, or None if `departure` comes first, which stops the work."""
+        if not self.ready.is_set():
+            await self.ready.wait()
+        if len(call.body) <= _SMALL_BODY and call.content_type is None:
+            try:
+                reply = execute(call, _ON_THE_LOOP.budget())
+            except TrialOverError:
+                pass
+            else:
+                note_own_cache(reply.usage)
+                # Other waiting calls are computed before any is sent, while the processor's caches hold this code.
+                await asyncio.sleep(0)
+                return reply
+        work, gone = asyncio.create_task(self._in_a_child(call)), asyncio.ensure_future(departure())
+        try:
+            await asyncio.wait((work, gone), return_when=asyncio.FIRST_COMPLETED)
+            return work.result() if work.done() else None
+        finally:
+            work.cancel()
+            gone.cancel()
+
+    async def _in_a_child(self, call: Call) -> Reply | None:
+        moderate = len(call.body) <= EXPRESS_BODY_BYTES
+        if moderate and self._pool.is_busy and not self._express.is_full and (reply := await self._express.run(call)):
+            return reply
+        return await self._pool.run(call)

@@ -1,0 +1,13 @@
+"""Counts from CDISC's pilot study."""
+
+import json
+from pathlib import Path
+
+
+def dermatologic_groups():
+    """The CDISC pilot's high dose and placebo, as groups for `log-rank`."""
+    groups = []
+    for arm in json.loads((Path(__file__).parent / "data/dermatologic.json").read_text())["arms"].values():
+        subjects = [(int(day), kind) for kind, days in arm.items() for day, count in days.items() for _ in range(count)]
+        groups.append({"time": [day for day, _ in subjects], "event": [int(kind == "events") for _, kind in subjects]})
+    return groups
