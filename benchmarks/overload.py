@@ -98,6 +98,6 @@ def report(seed):
     print(f"| the heavy requests' statuses | {counts} | no 500 |")
     with running() as server:
         sampled = {"procedure": "contingency", "table": [[250] * 20] * 20, "method": "monte-carlo", "samples": 10**7}
-        listed = {"procedure": "log-rank", **workloads.survival(56)(np.random.default_rng(seed))}
+        listed = {"procedure": "logistic", **workloads.regression(400, 5)(np.random.default_rng(seed))}
         seconds = max(seconds_to_cancel(server, body) for body in (sampled, listed) * 3)
     print(f"| seconds from DELETE until a job's process has gone, worst of 6 | {seconds:.2f} | 0.5 |")

@@ -1,5 +1,6 @@
 """An estimate of how far a request has come. It reads the clock, and so never has a say in an answer."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeVar
@@ -13,19 +14,18 @@ class _Stretch(NamedTuple):
     low: float
     high: float
     began: float
-    due: float
+    due: float | None = None
 
 
 class Progress:
-    """Work with no forecast is taken to need the whole limit. `share` may be read from another thread."""
+    """`share` may be read from another thread."""
 
     def __init__(self, limit: float) -> None:
         self._limit, self._shown = limit / 1e9, 0.0
         self._begin(0.0, 1.0)
 
     def _begin(self, low: float, high: float) -> None:
-        now = time.process_time()
-        self._stretch = _Stretch(low, high, now, now + self._limit)
+        self._stretch = _Stretch(low, high, time.process_time())
 
     def expect(self, steps: float) -> None:
         self._stretch = self._stretch._replace(due=time.process_time() + steps / 1e9)
@@ -40,7 +40,11 @@ class Progress:
     def share(self) -> float:
         """Never falls. A forecast that has run out leaves it short of the stretch's end."""
         (low, high, began, due), now = self._stretch, time.process_time()
-        # The early steps of an enumeration are over in moments, and say nothing of the later ones.
-        own = (now - began) / max(due - began, 1.1 * (now - began), 1.0)
+        if due is None:
+            # Any order of magnitude up to the limit is as likely as another.
+            own = min(math.log1p(now - began) / math.log1p(self._limit), 0.9)
+        else:
+            # The early steps of an enumeration are over in moments, and say nothing of the later ones.
+            own = (now - began) / max(due - began, 1.1 * (now - began), 1.0)
         self._shown = max(self._shown, low + (high - low) * own)
         return self._shown

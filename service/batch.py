@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import ValidationError, create_model
+from pydantic import ValidationError, WithJsonSchema, create_model
 from typing_extensions import TypedDict
 
 from compute.budget import Budget, TooMuchWorkError
@@ -30,6 +30,7 @@ from service.procedure import Procedure, check_answer_size, too_much_work
 # Validating one item and writing its answer.
 _ITEM_STEPS = 40_000
 _LONG_FIELDS = frozenset({"distribution", "scores", "row_scores", "categories"})
+_Mistaken = Annotated[object, WithJsonSchema({"description": "Anything else gets an error in its place."})]
 
 
 class Failure(TypedDict):
@@ -58,7 +59,7 @@ class BatchAnswer(Envelope):
 def batch_of(procedures: Sequence[Procedure[Any]]) -> Procedure[Any]:
     known = {procedure.name: procedure for procedure in procedures}
     # Each item is validated on its own, so that a bad one fails no other.
-    item: Any = named_request(procedures)
+    item: Any = named_request(procedures, _Mistaken)
     model = create_model(
         "BatchRequest",
         __base__=Model,

@@ -131,9 +131,10 @@ def _check_submission(call: Call, budget: Budget) -> Reply:
 
 
 def _read_files(call: Call, budget: Budget) -> Reply:
-    return Reply(
-        200, [JSON], confined(lambda: as_json(UPLOADS[call.route].run(call.body, call.content_type or b"")), budget)
-    )
+    def work() -> bytes:
+        return as_json(UPLOADS[call.route].run(call.body, call.content_type or b""))
+
+    return Reply(200, [JSON], confined(work, len(call.body), budget))
 
 
 _HANDLERS = {SUBMISSION: _check_submission} | dict.fromkeys(UPLOADS, _read_files)

@@ -18,10 +18,10 @@ def _with_name(name: str, request: Any) -> Any:
     return create_model(f"Named{request.__name__}", __base__=request, procedure=literal)
 
 
-def named_request(procedures: Iterable[Procedure[Any]]) -> Any:
-    """Only documents such a body. `unname` reads it."""
+def named_request(procedures: Iterable[Procedure[Any]], *others: Any) -> Any:
+    """Only documents such a body, or one of the other types. `unname` reads it."""
     models = [_with_name(each.name, cast(Any, each.request)) for each in procedures]
-    return Annotated[functools.reduce(operator.or_, models), SkipValidation]
+    return Annotated[functools.reduce(operator.or_, [*models, *others]), SkipValidation]
 
 
 def unname(item: Any, known: Mapping[str, Procedure[Any]]) -> tuple[Procedure[Any], bytes]:

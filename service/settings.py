@@ -105,7 +105,7 @@ class Settings(BaseSettings):
 
     @property
     def direct_limit(self) -> Limit:
-        body_mb = max(self.max_body_mb, self.max_upload_mb // _PARSED_FACTOR + 1)
+        body_mb = max(self.max_body_mb, 3 * self.max_upload_mb // _PARSED_FACTOR)
         return self._limit(self.work_steps, self.work_mb, body_mb, 10)
 
     @property

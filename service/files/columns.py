@@ -57,7 +57,7 @@ class Column(NamedTuple):
     row_numbers: Ints
 
     def take(self, rows: Mask) -> "Column":
-        return self._replace(codes=self.codes[rows], row_numbers=self.row_numbers[rows])
+        return self if rows.all() else self._replace(codes=self.codes[rows], row_numbers=self.row_numbers[rows])
 
     def having(self, condition: Callable[[str], object]) -> Mask:
         return np.array([bool(condition(level)) for level in self.levels], np.bool_)[self.codes]

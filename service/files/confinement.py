@@ -24,14 +24,15 @@ _SECONDS = 60
 _TOO_MUCH = "The upload takes more memory to read than one request is allowed, or is damaged. CSV takes the least."
 
 
-def confined(work: Callable[[], bytes], budget: Budget) -> bytes:
+def confined(work: Callable[[], bytes], size: int, budget: Budget) -> bytes:
+    """Besides its working memory, the work may hold an upload of this size twice: as files, and as text."""
     reader, writer = os.pipe()
     # The process's other thread only waits for input, and holds no lock that the work needs.
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         process = os.fork()
     if not process:
         try:
-            limit_allocation(int(budget.memory))
+            limit_allocation(int(budget.memory) + 2 * size)
             seconds = 1 if budget.trial else _SECONDS
             resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
             with os.fdopen(writer, "wb") as pipe:

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from service.catalogue import PROCEDURES
+from service.settings import Settings
 from tests.calls import call
 from tests.trial_files import transport, trial
 
@@ -75,3 +77,24 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", file.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]|×", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_job_example(run):
+    expected = call("contingency", **PROCEDURES["contingency"].example)["exact"]["p_value"]
+    assert float(run(sys.executable, code=blocks("docs/jobs.md", "python")[0])) == expected
+
+
+def test_every_setting_is_documented_and_passed_on_by_compose():
+    names = {f"URNSTAT_{name.upper()}" for name in Settings.model_fields}
+    assert (
+        set(re.findall(r"^\| `(URNSTAT_\w+)`", (ROOT / "docs/deployment.md").read_text("utf-8"), re.MULTILINE)) == names
+    )
+    assert set(re.findall(r"- (URNSTAT_\w+)", (ROOT / "docker-compose.yml").read_text())) == names - {
+        "URNSTAT_DATA_DIR"
+    }
+
+
+def test_the_memory_figures_are_the_bounds():
+    idle, page = Settings(job_slots=0), (ROOT / "docs/deployment.md").read_text("utf-8")
+    for size in (idle.bound_mb(0), idle.direct_limit.ceiling >> 20, idle.job_limit.ceiling >> 20):
+        assert f"| {size:,} |" in page
