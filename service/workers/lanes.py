@@ -67,7 +67,7 @@ class Lanes:
             gone.cancel()
 
     async def _in_a_child(self, call: Call) -> Reply | None:
-        moderate = len(call.body) <= EXPRESS_BODY_BYTES
-        if moderate and self._pool.is_busy and not self._express.is_full and (reply := await self._express.run(call)):
+        moderate = len(call.body) <= EXPRESS_BODY_BYTES and not self._express.is_full
+        if moderate and self._pool.would_delay(call) and (reply := await self._express.run(call)):
             return reply
         return await self._pool.run(call)

@@ -24,6 +24,11 @@ class _Shared:
     task: asyncio.Task[Reply | None] = field(init=False)
 
 
+def _key(call: Call) -> object:
+    # Hashing a large body would hold up the event loop.
+    return call._replace(request_id="") if len(call.body) <= _MAX_SHARED_BYTES else object()
+
+
 class Pool:
     def __init__(self, nursery: Nursery, limit: Limit, size: int, queue_size: int) -> None:
         self._nursery, self._limit, self._size, self._capacity = nursery, limit, size, size + queue_size
@@ -32,9 +37,8 @@ class Pool:
         self._calls: dict[object, _Shared] = {}
         self._tasks: set[asyncio.Task[Reply | None]] = set()
 
-    @property
-    def is_busy(self) -> bool:
-        return len(self._tasks) >= self._size
+    def would_delay(self, call: Call) -> bool:
+        return len(self._tasks) >= self._size and _key(call) not in self._calls
 
     @property
     def is_full(self) -> bool:
@@ -55,8 +59,7 @@ class Pool:
 
         Equal calls that overlap in time are computed once. The work stops when the last of them is cancelled.
         """
-        # Hashing a large body would hold up the event loop.
-        key = call._replace(request_id="") if len(call.body) <= _MAX_SHARED_BYTES else object()
+        key = _key(call)
         if key not in self._calls:
             if self.is_full:
                 return refusal(ProblemError("busy", "Too many large requests are waiting. Try again shortly."))
