@@ -2,9 +2,9 @@ import argparse
 import re
 import sys
 
-from benchmarks import latency, load, overload, rivals, sweep, uploads
+from benchmarks import calibration, latency, load, overload, rivals, sweep, uploads
 
-TABLES = {"sweep": sweep, "files": uploads, "throughput": load, "siege": overload}
+TABLES = {"sweep": sweep, "files": uploads, "throughput": load, "siege": overload, "calibration": calibration}
 
 parser = argparse.ArgumentParser(
     prog="benchmarks", description="Times urnstat beside its peers, and prints Markdown tables."

@@ -1,0 +1,198 @@
+"""True error rates, from the answer to every possible outcome of a small design and that outcome's probability."""
+
+import itertools
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
+from scipy.special import expit
+
+from tests.calls import call
+
+LEVEL = 0.05
+RISKS = np.linspace(0.02, 0.98, 49)
+TILTS = np.linspace(-3, 3, 25)
+
+
+class Truth(NamedTuple):
+    chances: np.ndarray  # Of each outcome.
+    null: bool
+    values: dict  # Of the estimates, by name.
+
+
+class Design(NamedTuple):
+    procedure: str
+    title: str
+    bodies: list
+    truths: list[Truth]
+    part: Callable = lambda answer: answer
+
+
+class Rates(NamedTuple):
+    """The greatest sizes, and for each estimate the least coverage and whether it is called exact."""
+
+    exact: float
+    mid_p: float | None
+    asymptotic: float
+    coverage: dict[str, tuple[float, bool]]
+
+
+def rates(design, **options):
+    results = [design.part(call(design.procedure, **body, **options)) for body in design.bodies]
+    assert {result["exact"]["method"] for result in results} == {"enumeration"}
+
+    def size(block, field):
+        rejected = np.array([(p := result[block][field]) is not None and p <= LEVEL for result in results])
+        return max(truth.chances @ rejected for truth in design.truths if truth.null)
+
+    coverage = {}
+    for name in design.truths[0].values:
+        # Where there is no interval, no value is ruled out.
+        limits = [[result["estimates"][name][end] for end in ("lower", "upper")] for result in results]
+        lower, upper = np.array(limits, float).T
+        missed = [
+            truth.chances @ ((truth.values[name] < lower) | (truth.values[name] > upper)) for truth in design.truths
+        ]
+        coverage[name] = 1 - max(missed), results[0]["estimates"][name]["exact"]
+    has_mid_p = all(result["exact"]["mid_p_value"] is not None for result in results)
+    mid_p = size("exact", "mid_p_value") if has_mid_p else None
+    return Rates(size("exact", "p_value"), mid_p, size("asymptotic", "p_value"), coverage)
+
+
+def binomials(sizes):
+    """Each outcome as rows of events and others, and a function from the groups' risks to the outcomes' chances."""
+    events = np.array(list(itertools.product(*(range(size + 1) for size in sizes))))
+    return np.stack([events, sizes - events], -1).tolist(), lambda risks: stats.binom.pmf(events, sizes, risks).prod(1)
+
+
+def splits(total, parts):
+    return [list(row) for row in itertools.product(range(total + 1), repeat=parts) if sum(row) == total]
+
+
+def logit_model(sizes, design, tilts=TILTS):
+    """`design` gives the groups' log odds from a nuisance value and the log odds ratio."""
+    tables, chances = binomials(sizes)
+    grid = itertools.product(np.linspace(-3, 3, 25), tilts)
+    return tables, [
+        Truth(chances(expit(design(base, tilt))), tilt == 0, {"odds_ratio": math.exp(tilt)}) for base, tilt in grid
+    ]
+
+
+def shuffled(procedure, title, bodies, **values):
+    """Every arrangement is as likely as any other."""
+    return Design(procedure, title, bodies, [Truth(np.full(len(bodies), 1 / len(bodies)), True, values)])
+
+
+def groupings(values, sizes):
+    if not sizes:
+        yield []
+    for chosen in itertools.combinations(range(len(values)), sizes[0]) if sizes else ():
+        rest = [value for place, value in enumerate(values) if place not in chosen]
+        yield from ([[values[place] for place in chosen], *others] for others in groupings(rest, sizes[1:]))
+
+
+def on_counts(k):
+    trials, arms = 13 * k, [5 * k, 8 * k]
+    chances = binomials([trials])[1]
+    yield Design(
+        "binomial",
+        f"{trials} trials, against 0.3",
+        [{"successes": count, "trials": trials, "null_proportion": 0.3} for count in range(trials + 1)],
+        [Truth(chances([risk / 1000]), risk == 300, {"proportion": risk / 1000}) for risk in range(1, 1000)],
+    )
+    tables, chances = binomials(arms)
+    bodies, title = [{"table": table} for table in tables], f"{arms[0]} against {arms[1]}"
+    truths = [
+        Truth(
+            chances([p, q]),
+            p == q,
+            {"risk_difference": p - q, "risk_ratio": p / q, "odds_ratio": p * (1 - q) / q / (1 - p)},
+        )
+        for p, q in itertools.product(RISKS, repeat=2)
+    ]
+    yield Design("two-by-two", title, bodies, truths)
+    for measure in ("risk_difference", "risk_ratio"):
+        own = [truth._replace(values={measure: truth.values[measure]}) for truth in truths]
+        yield Design(
+            "unconditional",
+            f"{title}, {measure.replace('_', ' ')}",
+            [body | {"measure": measure} for body in bodies],
+            own,
+        )
+    pairs, shares = splits(10 * k, 3), [(p, q) for p, q in itertools.product(RISKS[:24], repeat=2)]
+    yield Design(
+        "matched-pairs",
+        f"{10 * k} pairs",
+        [{"table": [[same, first], [second, 0]]} for first, second, same in pairs],
+        [
+            Truth(
+                stats.multinomial.pmf(pairs, 10 * k, [p, q, 1 - p - q]),
+                p == q,
+                {"odds_ratio": p / q, "risk_difference": p - q},
+            )
+            for p, q in shares
+        ],
+    )
+    # Under 1e-12 of the probability lies past these counts.
+    counts = np.array(list(itertools.product(range(20 + 13 * k), repeat=2)))
+    yield Design(
+        "rates",
+        f"means of up to {4 * k}, exposures of 1 and 2",
+        [{"events": events, "exposure": [1, 2]} for events in counts.tolist()],
+        [
+            Truth(stats.poisson.pmf(counts, [a, 2 * b]).prod(1), a == b, {"rate_ratio": a / b, "first_rate": a})
+            for a, b in itertools.product(np.linspace(0.1, 2 * k, 20), repeat=2)
+        ],
+    )
+
+
+def on_models(k):
+    sizes = [2 * k, 2 * k + 1] * 2
+    tables, truths = logit_model(sizes, lambda base, tilt: base + np.array([tilt, 0, 1 + tilt, 1]))
+    bodies, title = (
+        [{"tables": [rows[:2], rows[2:]]} for rows in tables],
+        f"two strata of {sizes[0]} against {sizes[1]}",
+    )
+    yield Design("stratified", title, bodies, truths)
+    yield Design("homogeneity", title, bodies, [Truth(truth.chances, True, {}) for truth in truths])
+    tables, truths = logit_model(sizes, lambda base, tilt: base + np.array([tilt, 0.5, 1 + tilt, 1.5]))
+    columns = {"x": [1, 0, 1, 0], "z": [0, 1, 2, 3], "n": sizes}
+    model = {"outcome": "y", "trials": "n", "covariates": ["x", "z"], "terms": ["x"]}
+    bodies = [{"data": columns | {"y": [row[0] for row in rows]}, **model} for rows in tables]
+    yield Design("logistic", f"two covariates, n = {sum(sizes)}", bodies, truths, lambda answer: answer["terms"][0])
+    tables, truths = logit_model([4 * k] * 3, lambda base, tilt: base + tilt * np.array([0, 1, 3]), TILTS / 2)
+    yield Design("trend", f"three groups of {4 * k}", [{"table": rows, "scores": [0, 1, 3]} for rows in tables], truths)
+    rows, shares = splits(k + 2, 3), [np.array(split) / 10 for split in splits(10, 3) if min(split)]
+    tables = np.array(list(itertools.product(rows, repeat=3)))
+    truths = [Truth(stats.multinomial.pmf(tables, k + 2, share).prod(1), True, {}) for share in shares]
+    for procedure in ("contingency", "linear-by-linear", "kappa", "jonckheere"):
+        yield Design(procedure, f"3×3, rows of {k + 2}", [{"table": table} for table in tables.tolist()], truths)
+
+
+def on_observations(k):
+    values, sizes = [1, 2, 2, 3.5, 4, 7, 7, 8, 11, 12, 12, 20, 21, 30], [2 * k + 2] * 2
+    pairs, title = list(groupings(values[: sum(sizes)], sizes)), f"{sizes[0]} against {sizes[1]}"
+    yield shuffled("rank-sum", f"{title}, with ties", [{"groups": groups} for groups in pairs], shift=0)
+    bodies = [
+        {"groups": [{"time": times, "event": [int(time not in (4, 11)) for time in times]} for times in own]}
+        for own in pairs
+    ]
+    yield shuffled("log-rank", f"{title}, censored", bodies)
+    signs = itertools.product([1, -1], repeat=4 + 3 * k)
+    bodies = [{"differences": np.multiply(own, values[: len(own)]).tolist()} for own in signs]
+    yield shuffled("signed-rank", f"{4 + 3 * k} pairs, with ties", bodies, shift=0)
+    sizes = [k + 1, k + 1, 3]
+    threes, title = list(groupings(values[: sum(sizes)], sizes)), "groups of {}, {} and {}".format(*sizes)
+    yield shuffled("k-sample", title, [{"groups": groups} for groups in threes])
+    outcome = np.repeat(list("abc"), sizes).tolist()
+    bodies = [{"covariate": list(itertools.chain(*groups)), "outcome": outcome} for groups in threes]
+    yield shuffled("polychotomous", title, bodies)
+    sequences = np.array(list(itertools.product([0, 1], repeat=6 + 3 * k)))
+    truths = [Truth(stats.bernoulli.pmf(sequences, risk).prod(1), True, {}) for risk in RISKS]
+    yield Design("runs", f"{6 + 3 * k} values", [{"sequence": own} for own in sequences.tolist()], truths)
+
+
+def designs(scale):
+    return [*on_counts(scale), *on_models(scale), *on_observations(scale)]
