@@ -1,12 +1,13 @@
 """The forms that upload files, and the request bodies that come back."""
 
+import codecs
 from typing import Annotated, Any, Literal, NotRequired
 
-from pydantic import Field, WithJsonSchema, model_validator
+from pydantic import Field, WithJsonSchema, field_validator, model_validator
 from typing_extensions import TypedDict
 
 from compute.results import Note
-from schemas.fields import MAX_CELLS, Model, Name
+from schemas.fields import MAX_CELLS, Model, Name, fault
 
 File = Annotated[bytes, WithJsonSchema({"type": "string", "format": "binary"})]
 Names = Annotated[list[Name], Field(default_factory=list, max_length=MAX_CELLS)]
@@ -17,6 +18,16 @@ NO_COLUMN = "*"
 class Form(Model):
     encoding: Name | None = None
     """Of CSV and XPT text, such as `shift_jis`. UTF-8, UTF-16 and Windows-1252 need none."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _known(cls, name: str) -> str:
+        try:
+            return codecs.lookup(name).name.removesuffix("-sig")
+        except (LookupError, ValueError):
+            raise fault(
+                "There is no encoding of this name. Use one such as cp1252, shift_jis, gbk or utf-16-le"
+            ) from None
 
 
 class AdverseEventsForm(Form):

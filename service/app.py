@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import fcntl
 import functools
+import multiprocessing
 import os
 import signal
 from collections.abc import AsyncIterator
@@ -71,6 +72,14 @@ async def _turn_at_jobs() -> None:
         await asyncio.sleep(1)
 
 
+async def _end_with_supervisor() -> None:
+    """uvicorn's workers would outlive one that is killed, and keep its port."""
+    if supervisor := multiprocessing.parent_process():
+        while supervisor.is_alive():
+            await asyncio.sleep(0.5)
+        signal.raise_signal(signal.SIGTERM)
+
+
 def create_app() -> ASGIApp:
     logs.configure()
     settings, nursery = Settings(), Nursery()
@@ -82,11 +91,12 @@ def create_app() -> ASGIApp:
 
     @contextlib.asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        task = asyncio.create_task(work())
-        task.add_done_callback(_stop_on_failure)
+        tasks = [asyncio.create_task(work()), asyncio.create_task(_end_with_supervisor())]
+        tasks[0].add_done_callback(_stop_on_failure)
         yield
-        task.cancel()
-        await asyncio.wait([task])
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
         await site.lanes.close()
         await nursery.close()
 

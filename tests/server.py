@@ -33,11 +33,18 @@ class Server(NamedTuple):
         return children_of(self.process, niceness)
 
 
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 def children_of(process, niceness):
     found, parent = [], psutil.Process(process.pid)
     for child in parent.children(True):
         with contextlib.suppress(psutil.NoSuchProcess):
-            if child.nice() == min(parent.nice() + niceness, 19) and child.status() != psutil.STATUS_ZOMBIE:
+            if child.nice() == min(parent.nice() + niceness, 19) and is_alive(child):
                 found.append(child)
     return found
 

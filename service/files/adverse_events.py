@@ -1,5 +1,6 @@
 """From ADSL and ADAE to the subjects with each term, each group and any event, in each arm."""
 
+import math
 from collections import Counter
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from compute.results import Note
 from schemas.files import NO_COLUMN, AdverseEventsAnswer, AdverseEventsForm
 from schemas.frames import listing
 from schemas.screening import MAX_ARMS, MAX_ROWS
-from service.files.columns import NUMBER, Column, Mask, label, level_order, refusal
+from service.files.columns import Column, Mask, label, level_order, refusal
 from service.files.sheets import Source, Wanted, read_columns
 
 _YES, _NO = {"y", "yes", "true", "t", "1"}, {"n", "no", "false", "f", "0", "", "na"}
@@ -47,7 +48,7 @@ def _arm_names(arms: Column, numbers: Column | None) -> list[str]:
     codes, firsts = np.unique(arms.codes, return_index=True)
     names = [arms.levels[code] for code in codes]
     twins = [numbers.levels[code] for code in numbers.codes[firsts]] if numbers else names
-    keys = twins if all(map(NUMBER.fullmatch, twins)) else names
+    keys = twins if all(level_order(twin)[0] < math.inf for twin in twins) else names
     return [name for _, name in sorted(zip(map(level_order, keys), names, strict=True))]
 
 
@@ -68,6 +69,7 @@ def _subjects(form: AdverseEventsForm, notes: list[Note]) -> _Subjects:
     repeated = counted & (firsts[own] != np.arange(len(own)))
     ids.report(repeated, "duplicate-subjects", "Rows that repeat a subject, who counts once", notes)
     counted &= ~repeated
+    arms.report_like_missing(counted, notes)
     names = _arm_names(arms.take(counted), columns["order"].take(counted) if "order" in columns else None)
     if not names:
         raise refusal("population" if len(counted) else "adsl", "No subject of adsl is in the population")
@@ -139,6 +141,7 @@ def adverse_events(form: AdverseEventsForm) -> AdverseEventsAnswer:
     counted = emergent & (who >= 0)
     named = {field: columns[field].take(counted).in_any_case(notes) for field in ("term", "group") if field in columns}
     for column in named.values():
+        column.report_like_missing(~column.empty, notes)
         column.report(column.empty, "uncoded", f"Events with no {column.name}, which count under {_UNCODED}", notes)
     sizes = np.bincount(subjects.arm_of).tolist()
     overall = np.bincount(subjects.arm_of[np.unique(who[counted])], minlength=len(sizes)).tolist()

@@ -21,8 +21,9 @@ NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
 MAYBE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _MAX_CHOICES = 1000
 # Three zeros may be thousands.
-_WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))\.00?")
-_INVISIBLE = dict.fromkeys(map(ord, "\0\x1a\u200b\ufeff"))
+_WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))[.,]00?")
+_INVISIBLE = dict.fromkeys(map(ord, "\x1a\u200b\ufeff"))
+_LIKE_MISSING = re.compile(r"NA|N/A|NaN|nan|NULL|\.[A-Z_]")
 _SHEET_ERROR = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC)!|NAME\?)")
 
 
@@ -42,7 +43,7 @@ def label(cell: Any) -> str:
         return str(cell).upper()
     text = cell if isinstance(cell, str) else "" if cell is None else str(getattr(cell, "value", cell))
     if not (text.isascii() and text.isprintable()):
-        text = unicodedata.normalize("NFC", text).translate(_INVISIBLE)
+        text = unicodedata.normalize("NFC", text).translate(_INVISIBLE).rstrip("\0 ")
     text = " ".join(text.split())
     if text.endswith("0") and (whole := _WHOLE.fullmatch(text)):
         return whole[1]
@@ -90,6 +91,11 @@ class Column(NamedTuple):
         if rows.any():
             numbers = listing(self.row_numbers[rows][:6].tolist(), 5)
             notes.append({"code": code, "message": f"{what}: {rows.sum():,} ({self.file} row {numbers})."})
+
+    def report_like_missing(self, rows: Mask, notes: list[Note]) -> None:
+        found = rows & self.having(_LIKE_MISSING.fullmatch)
+        what = f"Rows with {listing(self.present(found))} in {self.name}, which counts as a value and not as missing"
+        self.report(found, "like-missing", what, notes)
 
     def in_any_case(self, notes: list[Note]) -> "Column":
         """With levels that differ only in letter case as one, under the commonest spelling."""

@@ -18,7 +18,7 @@ from service.files.sheets import Source, Wanted, read_columns
 
 _MAX_ALL_CELLS = 1_000_000
 _FIRST = {"row": "the treated group", "column": "the event"}
-_TOTAL = re.compile(r"(grand |sub-?)?totals?:?|all|overall|sum", re.IGNORECASE)
+_TOTAL = re.compile(r"\b(sub)?totals?\b|^(all|overall|sum)\b", re.IGNORECASE)
 # Digits with separators, whose order depends on what those mean.
 _WRITTEN_NUMBER = re.compile(r"[-−(]?[0-9]+([.,' ][0-9]{3})*([.,][0-9]+)?[-)]?")
 _SPACED = re.compile(r"[0-9]{1,3}([ '’][0-9]{3})+")
@@ -35,19 +35,22 @@ def _in_case(column: Column, form: CrosstabForm, notes: list[Note]) -> Column:
     return merged
 
 
-def _finder(column: Column, field: str, form: CrosstabForm) -> Callable[[str], str]:
-    """From a value as it was typed to the file's own level."""
+def _levels_named(
+    values: list[str], column: Column, field: str, form: CrosstabForm, rows: Mask | None = None
+) -> list[str]:
+    """The file's own levels, for values as they were typed.
+
+    One that no row has is a slip, unless the others name every level of these rows, as when there is no event.
+    """
     fold: Callable[[str], str] = str if form.letter_case == "keep" else str.casefold
-    levels = {fold(level): level for level in column.present()}
-
-    def find(value: str) -> str:
-        if (key := fold(label(value))) not in levels:
-            raise refusal(
-                field, f"No row has {value!r} in {column.name}. It has", sorted(levels.values(), key=level_order)
-            )
-        return levels[key]
-
-    return find
+    known = {fold(level): level for level in column.present()}
+    levels = [known.get(fold(value), value) for value in map(label, values)]
+    absent = [level for level in levels if fold(level) not in known]
+    if absent and (rows is None or not set(column.present(rows)) <= set(levels)):
+        raise refusal(
+            field, f"No row has {absent[0]!r} in {column.name}. It has", sorted(known.values(), key=level_order)
+        )
+    return levels
 
 
 def _conditions(form: CrosstabForm) -> dict[str, list[str]]:
@@ -85,7 +88,7 @@ def _sorted_levels(column: Column, axis: str, rows: Mask, form: CrosstabForm) ->
         raise refusal(
             field, f"{column.name} has two levels, so give their order, with {_FIRST[axis]} first. They are", levels
         )
-    if form.weight and any(map(_TOTAL.fullmatch, levels)):
+    if form.weight and any(map(_TOTAL.search, levels)):
         raise refusal(field, f"A level of {column.name} looks like a total. Name those to keep, among", levels)
     if all(map(_WRITTEN_NUMBER.fullmatch, levels)) and level_order(levels[-1])[0] == math.inf and axis in _FIRST:
         raise refusal(field, f"The numbers in {column.name} are not plain, so give their order. They are", levels)
@@ -108,7 +111,7 @@ def crosstab(form: CrosstabForm) -> CrosstabAnswer:
     needed = {columns[field].name: columns[field] for field in wanted}
     for key, values in zip(filters, conditions.values(), strict=True):
         column = _in_case(columns[key], form, notes)
-        rows &= column.having({"", *map(_finder(column, "where", form), values)}.__contains__)
+        rows &= column.having({"", *_levels_named(values, column, "where", form)}.__contains__)
         if all(map(label, values)):
             needed[column.name] = column
     for name, column in needed.items():
@@ -120,7 +123,7 @@ def crosstab(form: CrosstabForm) -> CrosstabAnswer:
     levels = {}
     for axis, column in axes.items():
         if order := getattr(form, field := f"{axis}_order"):
-            levels[axis] = list(map(_finder(column, field, form), order))
+            levels[axis] = _levels_named(order, column, field, form, rows)
             if len(set(levels[axis])) < len(order):
                 raise refusal(field, "A level is named twice")
             others = rows & ~column.having(set(levels[axis]).__contains__)
@@ -132,6 +135,9 @@ def crosstab(form: CrosstabForm) -> CrosstabAnswer:
             "where" if form.where else "data", " ".join([*(note["message"] for note in notes), "No row is left"])
         )
     levels = {axis: levels.get(axis) or _sorted_levels(column, axis, rows, form) for axis, column in axes.items()}
+    for axis, column in axes.items():
+        if not getattr(form, f"{axis}_order"):
+            column.report_like_missing(rows, notes)
     counts = _tabulate(axes, levels, rows, _weights(columns.get("weight"), rows))
     return {
         "request": {"tables": counts.tolist()} if form.stratum else {"table": counts.tolist()},

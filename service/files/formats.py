@@ -34,6 +34,7 @@ class Reading(NamedTuple):
 
     rows: Callable[[], Rows]
     sheet: str | None = None
+    codec: str | None = None
     first_row: int = 1  # The number that the user's own program shows for the first of the rows.
 
 
@@ -55,7 +56,7 @@ def readings(content: bytes, encoding: str | None, wanted: Collection[str]) -> I
     if content.startswith(b"HEADER RECORD*******LIB"):
         return [_transport(content, encoding, wanted)]
     codec = _codec(content, encoding)
-    return [Reading(functools.partial(_delimited, content, codec, separator)) for separator in ",;\t|"]
+    return [Reading(functools.partial(_delimited, content, codec, separator), codec=codec) for separator in ",;\t|"]
 
 
 def _codec(content: bytes, encoding: str | None) -> str:
@@ -68,6 +69,7 @@ def _codec(content: bytes, encoding: str | None) -> str:
 
 def _delimited(content: bytes, codec: str, separator: str) -> Rows:
     lines = io.TextIOWrapper(io.BytesIO(content), "utf_8_sig" if codec == "utf_8" else codec, newline="")
+    csv.field_size_limit(len(content) + 1)
     # Unless it is strict, a stray quotation mark swallows the rows that follow.
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     try:
@@ -143,5 +145,6 @@ def _transport(content: bytes, encoding: str | None, wanted: Collection[str]) ->
         lambda: itertools.chain(
             [names], zip(*(own or itertools.repeat("unread", count) for own in cells), strict=True)
         ),
+        codec=codec,
         first_row=0,
     )

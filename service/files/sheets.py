@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from compute.results import Note
+from schemas.frames import listing
 from schemas.problems import ProblemError
 from service.files.columns import Column, label, refusal
 from service.files.formats import Reading, UnreadableError, readings
@@ -56,6 +57,11 @@ def read_columns(source: Source, wanted: Mapping[str, Wanted], notes: list[Note]
         columns = _read(source.field, header, sorted(set(places.values())), notes)
     except UnreadableError as error:
         raise refusal(source.field, str(error)) from None
+    # Almost any bytes can be read as Windows-1252, so only the user can tell if that was right.
+    guessed = header.reading.codec == "cp1252" and not source.encoding
+    if guessed and (labels := [level for column in columns.values() for level in column.levels if not level.isascii()]):
+        message = f"The file {source.field} was read as Windows-1252. If these are garbled, name its encoding: "
+        notes.append({"code": "encoding", "message": f"{message}{listing(labels, 5)}."})
     return {key: columns[place] for key, place in places.items()}
 
 

@@ -6,16 +6,18 @@ import functools
 import time
 from collections.abc import Awaitable
 
+from schemas.jobs import Status
 from schemas.problems import ProblemError
 from service.execution import Call, Reply
 from service.jobs.desk import Desk
-from service.jobs.store import Claim
+from service.jobs.store import SWEEPS_PER_LEASE, Claim
 from service.logs import logger
 from service.settings import Settings
 from service.workers.nursery import ChildDiedError, Nursery
 
 # Between looks at the queue, and at whether a running job has been cancelled; and between heartbeats.
 _POLL_SECONDS, _BEAT_SECONDS = 0.05, 0.25
+_MAX_REFUSALS = 3
 
 
 class Consumer:
@@ -74,12 +76,17 @@ class Consumer:
         return work.result()
 
     async def _deliver(self, claim: Claim, reply: Reply) -> None:
-        """An hour's work is worth waiting for the store."""
+        """An hour's work is worth waiting for a store that is out of reach, but not for one that refuses it."""
+        status: Status = "done" if reply.status == 200 else "failed"
+        refusals = 0
         while True:
             with contextlib.suppress(ProblemError):
-                return await self._desk.run(
-                    self._store.finish, claim.id, "done" if reply.status == 200 else "failed", reply.body
-                )
+                if refusals >= _MAX_REFUSALS:
+                    return await self._desk.run(self._store.give_up, claim.id)
+                return await self._desk.run(self._store.finish, claim.id, status, reply.body)
+            with contextlib.suppress(ProblemError):
+                await self._desk.run(self._store.holds, claim)
+                refusals += 1
             await asyncio.sleep(1)
 
 
@@ -87,7 +94,7 @@ async def _sweep(settings: Settings, desk: Desk) -> None:
     while True:
         with contextlib.suppress(ProblemError):
             await desk.run(desk.store.sweep)
-        await asyncio.sleep(settings.job_lease_seconds / 3)
+        await asyncio.sleep(settings.job_lease_seconds / SWEEPS_PER_LEASE)
 
 
 async def tend_jobs(settings: Settings, desk: Desk, nursery: Nursery, slots: int, turn: Awaitable[None]) -> None:

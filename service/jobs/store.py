@@ -27,6 +27,7 @@ from service.logs import logger
 from service.settings import Settings
 
 FORMAT = 1
+SWEEPS_PER_LEASE = 3
 _ID = re.compile("[0-9a-f]{32}")
 _MAX_CRASHES = 3
 # What a job's records are taken to hold, in bytes.
@@ -34,6 +35,7 @@ _OVERHEAD = 4096
 _CRASHED = ProblemError(
     "internal-error", f"The job's worker stopped {_MAX_CRASHES} times. It may need more memory than the worker has."
 )
+_NO_ROOM = ProblemError("busy", "The job's result could not be stored. The store may be out of memory or of disk.")
 
 
 class FormatError(OSError):
@@ -107,8 +109,8 @@ class Store:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._opened: Shelves | None = None
-        # What each unfinished job was last seen doing, and since when. Clocks of different hosts are never compared.
-        self._seen: dict[str, tuple[list[Run], float]] = {}
+        # What each unfinished job was last seen doing, since when and for how many sweeps. Hosts' clocks may differ.
+        self._seen: dict[str, tuple[list[Run], float, int]] = {}
 
     @property
     def _shelves(self) -> Shelves:
@@ -150,17 +152,24 @@ class Store:
         job_id, (records, bodies) = secrets.token_hex(16), self._shelves
         # With its record written first, two jobs cannot both take the last place.
         records.put_data(job_id, _encoded(Job(_owner(key, job_id), procedure, len(body), time.time())))
+        try:
+            self._check_room()
+            bodies.put_data(f"{job_id}/input", body)
+            records.enqueue(f"{job_id}/0".encode())
+        except BaseException:
+            records.delete_data(job_id)
+            self._tidy(job_id)
+            raise
+        return job_id
+
+    def _check_room(self) -> None:
         live = self._live()
         stored = sum((standing.end or standing.job).size + _OVERHEAD for standing in live)
         if (
             sum(not standing.end for standing in live) > self._settings.max_jobs
             or stored > self._settings.max_stored_mb << 20
         ):
-            records.delete_data(job_id)
             raise ProblemError("busy", "The store of jobs is full. Try again when some have ended, or been deleted.")
-        bodies.put_data(f"{job_id}/input", body)
-        records.enqueue(f"{job_id}/0".encode())
-        return job_id
 
     def read(self, job_id: str, key: bytes) -> tuple[Standing, bytes | None] | None:
         """With its result or its error."""
@@ -212,6 +221,13 @@ class Store:
             self._end(job_id, status, len(output))
         self._tidy(job_id)
 
+    def give_up(self, job_id: str) -> None:
+        """On a result that the store will not take."""
+        if (standing := self._find(job_id)) and not standing.end:
+            for name in ("output", "input"):
+                self._shelves.bodies.delete_data(f"{job_id}/{name}")
+        self.finish(job_id, "failed", as_json(_NO_ROOM.problem))
+
     def _retry(self, job_id: str, standing: Standing) -> None:
         if sum(run.state != "released" for run in standing.runs) < _MAX_CRASHES:
             self._shelves.records.enqueue(f"{job_id}/{len(standing.runs)}".encode())
@@ -244,8 +260,11 @@ class Store:
             if not standing or self._expired(standing) or (standing.end and standing.runs):
                 self._tidy(job_id, records)
             elif not standing.end and f"{job_id}/{len(standing.runs)}".encode() not in queued:
-                runs, since = seen.get(job_id, (None, now))
-                if runs != standing.runs or now - since < self._settings.job_lease_seconds:
-                    self._seen[job_id] = standing.runs, since if runs == standing.runs else now
+                runs, since, sweeps = seen.get(job_id, (None, now, 0))
+                if runs != standing.runs:
+                    since, sweeps = now, 0
+                # While the store was out of reach, no heartbeat could be written, and no sweep was made.
+                if now - since < self._settings.job_lease_seconds or sweeps < SWEEPS_PER_LEASE:
+                    self._seen[job_id] = standing.runs, since, sweeps + 1
                 else:
                     self._retry(job_id, standing)

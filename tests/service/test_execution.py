@@ -14,7 +14,7 @@ from compute import cache
 from service.catalogue import PROCEDURES
 from service.settings import Settings
 from tests.calls import reply_to
-from tests.server import running, wait_for
+from tests.server import is_alive, running, wait_for
 
 
 def slow(seed):
@@ -188,9 +188,10 @@ def test_a_request_under_way_is_answered_before_the_service_stops():
 def test_a_request_that_comes_early_waits_and_no_process_outlives_the_service():
     with running("--workers", "2", probe="/healthz") as server:
         assert server.client.post("/v1/binomial", json={"successes": 1, "trials": 3}).is_success
-        children = server.children()
+        children = psutil.Process(server.process.pid).children(True)
+        server.process.kill()
     assert children
-    assert psutil.wait_procs(children, timeout=30)[1] == []
+    wait_for(lambda: not any(map(is_alive, children)), 30)
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ def test_subjects_count_once_at_each_level(client, seed, form):
     answer = events(client, FORMS[form](adsl), FORMS[form](adae)).json()
     sizes = [{"name": arm, "subjects": Counter(arms.values())[arm]} for arm in ARMS]
     assert answer["request"] == {"arms": sizes, "control": "Placebo", "terms": terms}
-    assert set(noted(answer)) == {"outside-population"}
+    assert set(noted(answer)) == {"outside-population", "like-missing"} | ({"encoding"} if "1252" in form else set())
     assert len(client.post("/v1/safety-table", json=answer["request"]).json()["rows"]) == 2 * len(terms)
 
 
@@ -127,7 +127,7 @@ def test_one_workbook_can_hold_both_files(client):
         (ADSL, b"", {}, "/adae", "empty"),
         (ADSL, b"PK\x03\x04 and no more", {}, "/adae", "damaged"),
         (ADSL, b"**COMPRESSED** **COMPRESSED**", {}, "/adae", "CPORT"),
-        (ADSL, ADAE, {"encoding": "no such"}, "/adsl", "encoding"),
+        (ADSL, ADAE, {"encoding": "no such"}, "/encoding", "no encoding"),
     ],
 )
 def test_bad_adverse_events(client, adsl, adae, fields, pointer, cause):
@@ -172,7 +172,7 @@ GRID = b"a,b,n\n1,p,1\n2,q,2\n3,r,3\n"
         (GRID + b"4,r,1.250\n", {"weight": "n"}, "/data", "Row 5 has '1.250' in n"),
         (GRID + b"4,r,-1\n", {"weight": "n"}, "/data", "whole number"),
         (GRID + b"4,r,1e999\n", {"weight": "n"}, "/data", "whole number"),
-        (GRID + b"Total,r,6\n", {"weight": "n"}, "/row_order", "total"),
+        (GRID + b"1 Total,r,6\n", {"weight": "n"}, "/row_order", "total"),
         (GRID + b'"1,000",r,6\n', {}, "/row_order", "not plain"),
         (GRID.replace(b",n", b",b"), {}, "/column", "2 columns named"),
         (b"a,b\n", {}, "/data", "no rows"),
@@ -188,6 +188,9 @@ def test_bad_crosstabs(client, data, fields, pointer, cause):
 def test_the_choices_that_an_error_asks_for_are_taken(client):
     assert crosstab(client, GRID + b"3,R,1\n", letter_case="keep").json()["columns"] == ["R", "p", "q", "r"]
     assert crosstab(client, GRID + b"3,R,1\n", letter_case="ignore").json()["request"]["table"][2] == [0, 0, 2]
+    none = crosstab(client, b"a;b\n1,0;N\n2,0;N\n", row_order=[1, 2], column_order=["Y", "N"]).json()
+    assert none["request"] == {"table": [[0, 1], [0, 1]]}
+    assert crosstab(client, "a,b\n≥3,1\n".encode("utf-16-le"), encoding="utf-16-le").json()["rows"] == ["≥3"]
     book = workbook(One=[["a", "b"], [1, 1]], Two=[["a", "b"], [2, True]])
     assert crosstab(client, book, sheet="two").json()["columns"] == ["TRUE"]
     assert crosstab(client, "a,b\n頭痛,1\n".encode("shift_jis"), encoding="shift_jis").json()["rows"] == ["頭痛"]

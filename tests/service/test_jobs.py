@@ -20,7 +20,7 @@ from service.catalogue import PROCEDURES
 from service.jobs.store import FormatError, Store
 from service.settings import Settings
 from tests.calls import reply_to
-from tests.server import children_of, free_port, running, started, wait_for
+from tests.server import children_of, free_port, is_alive, running, started, wait_for
 
 JOB_NICENESS = 15
 SMALL = {"procedure": "binomial", "successes": 3, "trials": 987654321}
@@ -231,13 +231,28 @@ def test_with_redis_down_only_jobs_are_refused(cluster):
     assert cluster.ended(job)["status"] == "done"
 
 
+def test_a_full_redis_refuses_a_job_or_its_result_and_keeps_nothing_of_them(cluster):
+    if not cluster.place.redis:
+        pytest.skip("only Redis can be given a size")
+    client, store = cluster.place.redis.client, cluster.place.store()
+    client.config_set("maxmemory", client.info()["used_memory"] + 2**21)
+    try:
+        job = cluster.submit({"procedure": "screen", "tables": [[[3, 1], [2, 4]]] * 30_000})
+        assert "could not be stored" in cluster.ended(job)["error"]["detail"]
+        before, large = store.census(), {"procedure": "runs", "sequence": [0, 1] * 495_000}
+        assert cluster.first.client.post("/v1/jobs", json=large).status_code == 503
+        assert store.census() == before
+    finally:
+        client.config_set("maxmemory", 0)
+
+
 def test_the_job_of_a_killed_worker_is_finished_by_another(cluster):
     job = cluster.submit(sampling(400_000))
     wait_for(cluster.busy)
     ((worker, child),) = cluster.busy()
     worker.kill()
     assert cluster.ended(job)["result"]["exact"]["samples"] == 400_000
-    assert not child.is_running() or child.status() == "zombie"
+    assert not is_alive(child)
 
 
 def test_jobs_survive_a_restart(place):
