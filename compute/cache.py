@@ -3,47 +3,46 @@
 Each process computes on one thread, so there is no lock.
 """
 
+from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple, TypeVar, cast
-
-from cachetools import LRUCache
+from typing import Any, TypeVar, cast
 
 from compute.budget import Budget
 
 T = TypeVar("T")
 
-# What an entry holds besides its arrays: the key, array headers and the cache's own tables. Measured.
+# What an entry holds besides its arrays: the key, array headers and the cache's own table. Measured.
 _ENTRY_BYTES = 900
 
-
-class _Entry(NamedTuple):
-    value: Any
-    size: int
-
-
-_entries: LRUCache[Hashable, _Entry]
+# Each value with its size, the most recently used last.
+_entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+_bound, _stored = 16 << 20, 0
 
 
 def resize(size: int) -> None:
     """Empties the cache and sets its bound, in bytes."""
-    global _entries
-    _entries = LRUCache(size, getsizeof=lambda entry: entry.size)
+    global _bound, _stored
+    _entries.clear()
+    _bound, _stored = size, 0
 
 
 def fetch(key: Hashable, budget: Budget) -> Any:
     """The stored value or None. The caller charges for a hit what the miss cost, so that both end alike."""
-    try:
-        value = _entries[key].value
-    except KeyError:
+    if not (entry := _entries.get(key)):
         budget.misses += 1
         return None
+    _entries.move_to_end(key)
     budget.hits += 1
-    return value
+    return entry[0]
 
 
 def store(key: Hashable, value: object, size: int) -> None:
-    if size + _ENTRY_BYTES <= _entries.maxsize:
-        _entries[key] = _Entry(value, size + _ENTRY_BYTES)
+    global _stored
+    if (size := size + _ENTRY_BYTES) <= _bound:
+        _stored += size - _entries.pop(key, (None, 0))[1]
+        _entries[key] = value, size
+        while _stored > _bound:
+            _stored -= _entries.popitem(last=False)[1][1]
 
 
 def remember(key: Hashable, size: int, work: Callable[[Budget], T], budget: Budget) -> T:
@@ -62,7 +61,4 @@ def remember(key: Hashable, size: int, work: Callable[[Budget], T], budget: Budg
 
 
 def stored_bytes() -> int:
-    return int(_entries.currsize)
-
-
-resize(16 << 20)
+    return _stored

@@ -55,7 +55,7 @@ def _fisher_key(trial: Trial, side: int, x: int, y: int) -> float:
     a, b, c, d = x, trial.first - x, y, trial.second - y
     urn, outward = Urn(float(a), float(b), float(c), float(d), 1.0, 1.0, 1.0), 1 if determinant(a, b, c, d) > 0 else -1
     # The tail that leads away from the mean is the one to sum. The p-value is that with this table, or the rest.
-    weight = side_sums(urn if outward > 0 else reflect(urn), 1.0, 0)[0] + (outward == side)
+    weight = side_sums(urn if outward > 0 else reflect(urn), 1.0, 0, 1e-13)[0] + (outward == side)
     log_tail = min(log_probability(a, b, c, d, trial.no_factorials) + math.log(weight), 0.0)
     if outward == side and (min(a, d) if side > 0 else min(b, c)) == 0:
         log_tail = 0.0

@@ -113,22 +113,27 @@ def walk(urn: Urn, odds: float, floor: float, weights: Floats, start: int, direc
 
 
 @kernel
-def side_sums(urn: Urn, odds: float, power: int) -> tuple[float, float, float]:
-    """Σ jᵏ w(j) over j > 0 for k = power (0 or 1) and the two next, with w(0) = 1. Infinite on overflow."""
+def side_sums(urn: Urn, odds: float, power: int, cutoff: float) -> tuple[float, float, float]:
+    """Σ jᵏ w(j) over j > 0 for k = power (0 or 1) and the two next, with w(0) = 1. Infinite on overflow.
+
+    The sums end at a weight that is `cutoff` of their total.
+    """
     weight, j = 1.0, 0.0
     zeroth = first = second = third = 0.0
     while True:
-        weight *= odds * ratio(urn)
-        j += 1
-        zeroth += weight
-        first += weight * j
-        second += weight * (j * j)
-        third += weight * (j * j * j)
-        if weight <= 1e-13 * zeroth:
-            return (first, second, third) if power else (zeroth, first, second)
-        if zeroth > WEIGHT_LIMIT:
+        # Four terms between checks take a fifth less time. Past the end of the support the weight stays 0.
+        for _ in range(4):
+            weight *= odds * ratio(urn)
+            j += 1
+            zeroth += weight
+            first += weight * j
+            second += weight * j * j
+            third += weight * j * j * j
+            urn = move(urn, 1.0)
+        if not zeroth <= WEIGHT_LIMIT:
             return math.inf, math.inf, math.inf
-        urn = move(urn, 1.0)
+        if weight <= cutoff * zeroth:
+            return (first, second, third) if power else (zeroth, first, second)
 
 
 @kernel
@@ -136,7 +141,7 @@ def moments(urn: Urn, odds: float) -> tuple[float, float, float]:
     """The move to the mode, the mean's excess over the mode, and the variance."""
     shift = mode(urn, odds)
     urn = move(urn, shift)
-    above, below = side_sums(urn, odds, 0), side_sums(reflect(urn), 1 / odds, 0)
+    above, below = side_sums(urn, odds, 0, 1e-13), side_sums(reflect(urn), 1 / odds, 0, 1e-13)
     total = 1 + above[0] + below[0]
     excess = (above[1] - below[1]) / total
     return shift, excess, (above[2] + below[2]) / total - excess**2

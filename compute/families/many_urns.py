@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from compute.budget import Budget, Meter, afford
-from compute.engines.urn import Urn, reflect, room, table_urn, walk
+from compute.engines.urn import Urn, ratio, reflect, room, table_urn, walk
 from compute.families.urn import UrnFamily
 from compute.inference.estimates import limits, most_likely
-from compute.inference.ordering import CENTRAL, DISTANCE, DOUBT, Outcomes, blank_outcomes, mark
+from compute.inference.ordering import CENTRAL, DISTANCE, DOUBT, PROBABILITY, Outcomes, blank_outcomes, mark
 from compute.inference.tails import final_test, sum_tails
 from compute.jit import Floats, Ints, allocating_kernel, kernel
 from compute.options import Level
@@ -41,10 +41,13 @@ def null_offset(urn: Urn) -> float:
 @kernel
 def _only_ties(urn: Urn, ordering: int, doubts: int) -> bool:
     """Whether the doubtful outcomes tie for a reason that takes no arithmetic."""
+    small = urn.a + urn.b + urn.c + urn.d < 50_000
     if ordering == DISTANCE:
         # Distances are multiples of 1 / n, which is here far more than the margin of doubt.
-        return urn.a + urn.b + urn.c + urn.d < 50_000
-    return doubts == 1 and abs(urn.a - urn.d) == abs(urn.b - urn.c)
+        return small
+    mirror_image = abs(urn.a - urn.d) == abs(urn.b - urn.c)
+    second_mode = ordering == PROBABILITY and small and (ratio(urn) == 1 or ratio(reflect(urn)) == 1)
+    return doubts == 1 and (mirror_image or second_mode)
 
 
 @kernel

@@ -59,7 +59,9 @@ class Tilts(NamedTuple):
 
 @kernel
 def _urn_side(urn: Urn, tilt: float, direction: int, share: float, power: int) -> Side:
-    weight, first, second = side_sums(urn if direction > 0 else reflect(urn), math.exp(direction * tilt), power)
+    # What the cutoff leaves out moves a root by about 1e-10, which is less than the solver's last step leaves.
+    upward = urn if direction > 0 else reflect(urn)
+    weight, first, second = side_sums(upward, math.exp(direction * tilt), power, 1e-10)
     weight += share
     return Side(0.0, weight, first / weight, second / weight)
 

@@ -72,11 +72,12 @@ def screen(cells: Ints, options: SharedOptions, budget: Budget) -> Screen:
     budget.charge(100_000 + 1_000 * len(cells))
     level = level_of(options.conf_level, options.alternative)
     found = test_each(cells, ordering_of(options.alternative, options.two_sided), level, budget)
+    p_values, adjusted = found.p_value.tolist(), _adjusted(cells, found.p_value, options, budget)
     return {
         **_conventions(options),
-        "p_value": found.p_value.tolist(),
+        "p_value": p_values,
         "log10_p_value": found.log10_p_value.tolist(),
-        "adjusted_p_value": _adjusted(cells, found.p_value, options, budget).tolist(),
+        "adjusted_p_value": p_values if adjusted is found.p_value else adjusted.tolist(),
         "odds_ratio": _listed(found.odds_ratio),
         "lower": _listed(found.lower),
         "upper": _listed(found.upper),

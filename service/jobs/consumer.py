@@ -28,11 +28,14 @@ class Consumer:
     async def run(self) -> None:
         """One job at a time, until cancelled. The job in hand then goes back to the queue."""
         while True:
+            self._desk.submitted.clear()
             try:
                 if claim := await self._desk.run(self._store.claim):
                     await self._work_on(claim)
                 else:
-                    await asyncio.sleep(_POLL_SECONDS)
+                    with contextlib.suppress(TimeoutError):
+                        async with asyncio.timeout(_POLL_SECONDS):
+                            await self._desk.submitted.wait()
             except ProblemError:
                 await asyncio.sleep(1)
 

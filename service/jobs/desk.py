@@ -23,6 +23,8 @@ class Desk:
     def __init__(self, settings: Settings) -> None:
         self.store, self._threads = Store(settings), ThreadPoolExecutor(_THREADS)
         self._waiting, self._failing = 0, False
+        # Set when this process queues a job, so that its own consumers need not wait for their next look.
+        self.submitted = asyncio.Event()
 
     async def run(self, method: Callable[Arguments, T], *arguments: Arguments.args, **named: Arguments.kwargs) -> T:
         """Calls a method of the store in a thread. If the store cannot be used, the problem is `busy`."""

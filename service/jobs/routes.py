@@ -40,6 +40,7 @@ class _SubmitRoute(BytesRoute):
             return checked
         procedure = dict(checked.headers)[b"procedure"].decode()
         job_id = await self._desk.run(self._desk.store.submit, scope["key"], procedure, checked.body)
+        self._desk.submitted.set()
         return Reply(
             202, [JSON, (b"location", f"/v1/jobs/{job_id}".encode())], as_json({"id": job_id, "status": "queued"})
         )
