@@ -2,9 +2,17 @@ import argparse
 import re
 import sys
 
-from benchmarks import calibration, latency, load, overload, rivals, sweep, uploads
+from benchmarks import calibration, cliffs, latency, load, overload, rivals, scaling, sweep, uploads
 
-TABLES = {"sweep": sweep, "files": uploads, "throughput": load, "siege": overload, "calibration": calibration}
+TABLES = {
+    "sweep": sweep,
+    "scaling": scaling,
+    "cliffs": cliffs,
+    "files": uploads,
+    "throughput": load,
+    "siege": overload,
+    "calibration": calibration,
+}
 
 parser = argparse.ArgumentParser(
     prog="benchmarks", description="Times urnstat beside its peers, and prints Markdown tables."

@@ -9,7 +9,7 @@ import time
 import httpx
 import numpy as np
 
-from benchmarks import uploads, workloads
+from benchmarks import draws, uploads
 from service.settings import Settings
 from tests.server import running, wait_for
 from tests.trial_files import text
@@ -21,15 +21,15 @@ def heaviest(rng):
     """Each is at a limit: of work, of working memory, of the body, of the answer or of an upload."""
     rows = [{"y": y, "x": x} for y, x in zip(*rng.normal(size=(2, 700_000)).tolist(), strict=True)]
     bodies = [
-        ("contingency", workloads.case("contingency-large", "3x17-n254")(rng)),
-        ("contingency", workloads.sparse(20, 20, 100_000)(rng)),
-        ("log-rank", workloads.survival(50)(rng)),
-        ("log-rank", workloads.survival(10**6)(rng)),
-        ("signed-rank", workloads.pairs(10**6)(rng)),
-        ("logistic", workloads.regression(100, 8)(rng)),
+        ("contingency", draws.case("contingency-large", "3x17-n254")(rng)),
+        ("contingency", draws.sparse(20, 20, 100_000)(rng)),
+        ("log-rank", draws.survival(50)(rng)),
+        ("log-rank", draws.survival(10**6)(rng)),
+        ("signed-rank", draws.pairs(10**6)(rng)),
+        ("logistic", draws.regression(100, 8)(rng)),
         ("glm", {"data": rows, "outcome": "y", "covariates": ["x"]}),
-        ("screen", workloads.screen(200_000)(rng)),
-        ("batch", workloads.batch(10_000)(rng)),
+        ("screen", draws.screen(200_000)(rng)),
+        ("batch", draws.batch(10_000)(rng)),
     ]
     files = {name: text(rows) for name, rows in uploads.trial(rng, 100_000, 2_000_000).items()}
     upload = httpx.Request("POST", "/", files=files, data={"control": "A"})
@@ -57,9 +57,9 @@ def under_siege(server, seed):
     started, statuses, rng = multiprocessing.Event(), multiprocessing.SimpleQueue(), np.random.default_rng(seed)
     clients = multiprocessing.Process(target=besiege, args=(server.url, seed, started, statuses))
     probes = {
-        "`two-by-two`": lambda: server.client.post("/v1/two-by-two", json={"table": workloads.table(rng)}),
+        "`two-by-two`": lambda: server.client.post("/v1/two-by-two", json={"table": draws.table(rng)}),
         "`/healthz`": lambda: server.client.get("/healthz"),
-        "`screen` of 1,000 tables": lambda: server.client.post("/v1/screen", json=workloads.screen(1000)(rng)),
+        "`screen` of 1,000 tables": lambda: server.client.post("/v1/screen", json=draws.screen(1000)(rng)),
     }
     times, peak, seen = {name: [] for name in probes}, 0, []
     clients.start()
@@ -98,6 +98,6 @@ def report(seed):
     print(f"| the heavy requests' statuses | {counts} | no 500 |")
     with running() as server:
         sampled = {"procedure": "contingency", "table": [[250] * 20] * 20, "method": "monte-carlo", "samples": 10**7}
-        listed = {"procedure": "logistic", **workloads.regression(400, 5)(np.random.default_rng(seed))}
+        listed = {"procedure": "logistic", **draws.regression(400, 5)(np.random.default_rng(seed))}
         seconds = max(seconds_to_cancel(server, body) for body in (sampled, listed) * 3)
     print(f"| seconds from DELETE until a job's process has gone, worst of 6 | {seconds:.2f} | 0.5 |")

@@ -7,9 +7,9 @@ import sys
 
 import numpy as np
 
+from benchmarks.draws import contingency
 from benchmarks.latency import figure, post
 from benchmarks.rivals import PATIENCE, time_peer
-from benchmarks.workloads import contingency
 from tests.server import running
 
 SHAPES = [(2, 5), (2, 8), (2, 12), (2, 18), (2, 25), (3, 3), (3, 4), (3, 5), (3, 6), (3, 8), (4, 4), (4, 5), (5, 5)]

@@ -1,12 +1,31 @@
 """What is timed. A row of the benchmark is one `Workload`."""
 
-import json
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
-from service.validation.reference import FOLDER as CASES
+from benchmarks.draws import (
+    batch,
+    binomial,
+    case,
+    categories,
+    centres,
+    doses,
+    matched_sets,
+    ordinal,
+    pairs,
+    proportion,
+    rates,
+    ratings,
+    regression,
+    samples,
+    screen,
+    sequence,
+    sparse,
+    strata,
+    survival,
+    table,
+    two_arms,
+)
 from tests.pilot import dermatologic_groups
 
 # The options under which urnstat computes the p-value that a peer does, where its default differs.
@@ -22,176 +41,6 @@ class Workload(NamedTuple):
     # By default a round trip may take 5 ms and a tenth of the fastest peer's time.
     target: Callable[[float], float] = lambda peer: 5 + peer / 10
     compute_only: bool = False  # The target is for the Server-Timing figure.
-
-
-def row(rng, size, risk):
-    events = int(rng.binomial(size, risk))
-    return [events, int(size) - events]
-
-
-def table(rng, least=20, most=500, ratio=1.2):
-    risk = rng.uniform(0.05, 0.5)
-    return [row(rng, rng.integers(least, most + 1), own) for own in (ratio * risk, risk)]
-
-
-def proportion(n):
-    return lambda rng: {"successes": row(rng, n, 0.3)[0], "trials": n}
-
-
-def strata(count, size, ratio):
-    def draw(rng):
-        shares = rng.integers(size * 0.4, size * 0.6 + 1, count)
-        risks = rng.uniform(0.2, 0.5, count)
-        return {
-            "tables": [
-                [row(rng, n, ratio * risk), row(rng, size - n, risk)] for n, risk in zip(shares, risks, strict=True)
-            ]
-        }
-
-    return draw
-
-
-def doses(n, rise):
-    return lambda rng: {"table": [row(rng, n // 4 + rng.integers(-3, 4), 0.2 + rise * dose) for dose in range(4)]}
-
-
-def case(procedure, name, **options):
-    (request,) = (
-        case["request"] for case in json.loads((CASES / f"{procedure}.json").read_text()) if case["id"] == name
-    )
-    return lambda rng: request | options
-
-
-def screen(count, *sizes, **options):
-    return lambda rng: {"tables": [table(rng, *sizes) for _ in range(count)], **options}
-
-
-def batch(count):
-    return lambda rng: {"requests": [{"procedure": "two-by-two", "table": table(rng)} for _ in range(count)]}
-
-
-def binomial(rng):
-    trials = int(rng.integers(50, 1000))
-    return {"successes": row(rng, trials, 0.32)[0], "trials": trials, "null_proportion": 0.3}
-
-
-def rates(rng):
-    return {"events": rng.poisson([60, 45]).tolist(), "exposure": rng.uniform(900, 1100, 2).round(1).tolist()}
-
-
-def centres(count):
-    return strata(count, 40, 1.2)
-
-
-def sparse(rows, columns, n):
-    return lambda rng: {"table": contingency(rng, rows, columns, n, 0)}
-
-
-def contingency(rng, rows, columns, n, strength):
-    """With uneven margins, and association that adds about `strength` standard deviations to Pearson's statistic."""
-    chances = np.outer(rng.dirichlet([8] * rows), rng.dirichlet([3] * columns))
-    df = (rows - 1) * (columns - 1)
-    chances *= np.exp(rng.normal(size=chances.shape) / np.sqrt(chances * n + 1) * np.sqrt(strength * np.sqrt(2 / df)))
-    return rng.multinomial(n, chances.ravel() / chances.sum()).reshape(rows, columns).tolist()
-
-
-def samples(*sizes, digits=None):
-    """Normal values, with the first group about two standard errors higher. Rounded to `digits`, they tie."""
-
-    def draw(rng):
-        groups = [rng.normal(4 / np.sqrt(sum(sizes)) * (not place), 1, size) for place, size in enumerate(sizes)]
-        return {"groups": [(group if digits is None else group.round(digits)).tolist() for group in groups]}
-
-    return draw
-
-
-def ordinal(rows, columns, n):
-    """A table with equal rows, and a trend of about two standard errors."""
-
-    def draw(rng):
-        slopes = np.outer(np.linspace(-1, 1, rows), np.linspace(-1, 1, columns)) * 3.5 / np.sqrt(n)
-        chances = rng.dirichlet([8] * columns) * np.exp(slopes)
-        return {"table": [rng.multinomial(n // rows, row / row.sum()).tolist() for row in chances]}
-
-    return draw
-
-
-def pairs(count):
-    return lambda rng: {"pairs": rng.normal([100 + 28 / np.sqrt(count), 100], 10, (count, 2)).round(6).tolist()}
-
-
-def survival(n, count=2):
-    """A quarter is censored, and the first group's hazard is about two standard errors higher."""
-
-    def draw(rng):
-        means = np.exp(-4.6 / np.sqrt(n) * (np.arange(count) == 0))[:, None]
-        times, ends = rng.exponential(means, (count, n // count)), rng.exponential(3, (count, n // count))
-        return {
-            "groups": [
-                {"time": np.minimum(*own).round(8).tolist(), "event": np.less(*own).astype(int).tolist()}
-                for own in zip(times, ends, strict=True)
-            ]
-        }
-
-    return draw
-
-
-def ratings(size, n):
-    chances = (0.5 / size + 0.5 * np.eye(size)) / size
-    return lambda rng: {"table": rng.multinomial(n, chances.ravel()).reshape(size, size).tolist(), "weights": "linear"}
-
-
-def sequence(n):
-    return lambda rng: {"sequence": rng.integers(0, 2, n).tolist()}
-
-
-def categories(n):
-    return lambda rng: {"covariate": rng.integers(0, 4, n).tolist(), "outcome": rng.choice(["a", "b", "c"], n).tolist()}
-
-
-def two_arms(size, **options):
-    """About two standard errors apart."""
-
-    def draw(rng):
-        risk = rng.uniform(0.2, 0.5)
-        return {"table": [row(rng, size, risk + 1.3 / np.sqrt(size)), row(rng, size, risk)], **options}
-
-    return draw
-
-
-def regression(n, count, *, binary=True, **options):
-    """Each covariate has an odds ratio of about 1.5."""
-
-    def draw(rng):
-        columns = rng.integers(0, 2, (count, n)) if binary else rng.normal(0.5, 0.5, (count, n)).round(4)
-        outcome = rng.logistic(size=n) < 0.4 * (columns - 0.5).sum(axis=0) - 0.3
-        data = {f"x{place}": column.tolist() for place, column in enumerate(columns)}
-        return {"data": data | {"y": outcome.astype(int).tolist()}, "outcome": "y", "covariates": list(data), **options}
-
-    return draw
-
-
-def matched_sets(count, size):
-    """One case in each, with an exposure to test and an age in years."""
-
-    def draw(rng):
-        case = np.arange(count * size) % size == 0
-        data = {
-            "set": np.repeat(range(count), size),
-            "case": case,
-            "exposed": rng.random(len(case)) < 0.3 + 0.1 * case,
-            "age": rng.integers(30, 80, len(case)),
-        }
-        data = {name: column.astype(int).tolist() for name, column in data.items()}
-        return {
-            "data": data,
-            "outcome": "case",
-            "covariates": ["exposed", "age"],
-            "stratum": "set",
-            "terms": ["exposed"],
-        }
-
-    return draw
 
 
 def direct(_):
@@ -211,7 +60,7 @@ WORKLOADS = [
     ),
     Workload("binomial", "50 to 1,000 trials", binomial, (*C, "R"), 100),
     Workload("matched-pairs", "up to 1,000 pairs", lambda rng: {"table": table(rng, 100)}, C, 100),
-    Workload("rates", "about 100 events", rates, ("R",), 100),
+    Workload("rates", "about 100 events", rates(100), ("R",), 100),
     Workload("stratified", "10 strata of 40", strata(10, 40, 1.2), BOTH_R),
     Workload("stratified", "1,000 strata of 40, no effect", strata(1000, 40, 1), BOTH_R),
     Workload("stratified", "1,000 strata of 40, risk ratio 1.2", strata(1000, 40, 1.2), BOTH_R),
@@ -308,7 +157,10 @@ WORKLOADS = [
     Workload("logistic", "three binary covariates, n = 3,000", regression(3000, 3), (), 3, direct),
     Workload("logistic", "200 matched pairs, with age", matched_sets(200, 2), (), 6, lambda _: 1000),
     Workload("logistic", "200 matched sets of five, with age", matched_sets(200, 5), (), 6, lambda _: 1000),
-    Workload("glm", "200 rows, 3 covariates", regression(200, 3, binary=False, family="binomial"), ("R",)),
+    *(
+        Workload("glm", f"{n:,} rows, 5 covariates", regression(n, 5, binary=False, family="binomial"), ("R",))
+        for n in (200, 1000, 10_000)
+    ),
     Workload(
         "glm",
         "100,000 rows, 10 covariates",
@@ -342,10 +194,17 @@ WORKLOADS = [
         )
     ),
     Workload("screen", "1,000 tables", screen(1000), C),
-    Workload("screen", "100,000 tables, arms of 5 to 30", screen(100_000, 5, 30), C, 4, lambda peer: peer, True),
-    Workload("screen", "100,000 tables, arms of 20 to 500", screen(100_000), C, 4, lambda peer: peer, True),
-    Workload(
-        "screen", "100,000 tables, arms of 1,000 to 5,000", screen(100_000, 1000, 5000), C, 4, lambda peer: peer, True
+    *(
+        Workload(
+            "screen",
+            f"100,000 tables, arms of {least:,} to {most:,}",
+            screen(100_000, least, most),
+            C,
+            4,
+            lambda peer: peer / 2,
+            True,
+        )
+        for least, most in ((5, 30), (20, 500), (1000, 5000))
     ),
     Workload("batch", "100 2×2 tables", batch(100), C),
     Workload("batch", "1,000 2×2 tables", batch(1000), C),
