@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betaln, log_expit, log_ndtr
+from scipy.special import betaln, log_ndtr
 
 from compute.jit import Floats, Ints
 from compute.options import GlmFamily, Link
@@ -115,7 +115,8 @@ class ProbabilityLikelihood(Likelihood):
         both = np.array([predictors, -predictors])
         if self.response.link == "probit":
             return log_ndtr(both), -(predictors**2 + math.log(2 * math.pi)) / 2, -predictors
-        return log_expit(both), log_expit(both).sum(axis=0), -np.tanh(predictors / 2)
+        logs = np.minimum(both, 0) - np.log1p(np.exp(-np.abs(predictors)))
+        return logs, logs[0] + logs[1], -np.tanh(predictors / 2)
 
     def rows(self, predictors: Floats, *, expected: bool) -> Rows:
         logs, log_slopes, bends = self._logs(predictors)
