@@ -1,15 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint benchmark lock
+.PHONY: run test test-numerics test-bounds lint benchmark lock
 
 run: .venv/installed
 	$(BIN)/urnstat serve $(ARGS)
 
-# Kernels do not check array bounds, so the numerical tests run a second time with checks compiled in.
+# The tests of live servers run last, with the cores to themselves.
 test: .venv/dev-installed
-	$(BIN)/pytest -q
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q tests/numerics
+	$(MAKE) -j2 test-numerics test-bounds
+	$(BIN)/pytest -q --ignore tests/numerics
+
+test-numerics: .venv/dev-installed
+	$(BIN)/pytest -q tests/numerics
+
+# Kernels do not check array bounds, so the numerical tests also run with checks compiled in.
+test-bounds: .venv/dev-installed
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -p no:cacheprovider tests/numerics
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

@@ -2,7 +2,7 @@ import argparse
 import re
 import sys
 
-from benchmarks import calibration, cliffs, latency, load, overload, rivals, scaling, sweep, uploads
+from benchmarks import calibration, cliffs, latency, load, overload, scaling, sweep, uploads
 
 TABLES = {
     "sweep": sweep,
@@ -23,7 +23,6 @@ parser.add_argument(
 )
 arguments = parser.parse_args()
 
-rivals.install()
 agreed = latency.report(arguments.seed, arguments.only)
 for name, table in TABLES.items():
     if re.search(arguments.only, name):

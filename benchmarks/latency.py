@@ -101,13 +101,15 @@ def measure(workload, seed, address):
 
 
 def report(seed, only):
+    chosen = [each for each in WORKLOADS if re.search(only, f"{each.procedure}, {each.title}")]
+    if not chosen:
+        return True
     print("| request | round trip, ms | compute, ms | fastest peer, ms | target, ms | met | same p |")
     print("| --- | ---: | ---: | --- | ---: | --- | --- |")
     all_agree = True
     with running() as server:
-        for workload in WORKLOADS:
-            if re.search(only, f"{workload.procedure}, {workload.title}"):
-                cells, agreed = measure(workload, seed, server.url.removeprefix("http://"))
-                print("|", " | ".join(cells), "|", flush=True)
-                all_agree &= agreed
+        for workload in chosen:
+            cells, agreed = measure(workload, seed, server.url.removeprefix("http://"))
+            print("|", " | ".join(cells), "|", flush=True)
+            all_agree &= agreed
     return all_agree

@@ -2,14 +2,16 @@
 
 import os
 import re
+import shutil
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 
 import psutil
 
-from benchmarks.rivals import HERE, PYTHON
+from benchmarks.rivals import HERE, PYTHON, install
 from tests.server import running
 
 
@@ -31,6 +33,9 @@ def seconds_to_ready(folder):
 
 
 def report(seed):
+    if not shutil.which("wrk"):
+        sys.exit("This table needs wrk on the PATH. Debian and Homebrew have it.")
+    install()
     with running() as ours, running(python=PYTHON, command=[HERE / "peers/endpoint.py"], probe="/docs") as theirs:
         worker = psutil.Process(ours.process.pid)
         served, memory, rates, peer_rates = 0, [(0, worker.memory_info().rss)], [], []
@@ -44,7 +49,7 @@ def report(seed):
         first, later = seconds_to_ready(folder), seconds_to_ready(folder)
     print("| measure | urnstat | target |\n| --- | --- | --- |")
     rate, peer_rate = statistics.median(rates), statistics.median(peer_rates)
-    print(f"| `two-by-two` requests per second | {rate:,.0f} | {peer_rate:,.0f}, the minimal endpoint's |")
+    print(f"| `two-by-two` requests per second | {rate:,.0f} | {1.5 * peer_rate:,.0f}: 1.5 × the minimal endpoint's |")
     sizes = "; ".join(f"{size >> 20} at {count:,}" for count, size in memory)
     print(f"| the worker's MiB after so many tables | {sizes} | flat once the cache is full |")
     print(f"| seconds to ready, the first time | {first:.1f} | 90 |")

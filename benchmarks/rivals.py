@@ -3,6 +3,7 @@
 Several are GPL, and none is a dependency.
 """
 
+import functools
 import json
 import shutil
 import statistics
@@ -22,9 +23,8 @@ class Timing(NamedTuple):
     p_values: list[list[float]]
 
 
+@functools.cache
 def install():
-    if not shutil.which("wrk"):
-        sys.exit("The benchmark needs wrk on the PATH. Debian and Homebrew have it.")
     if not PYTHON.exists():
         subprocess.run([sys.executable, "-m", "venv", HOME / "python"], check=True)
     subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", "-r", HERE / "peers/requirements.txt"], check=True)
@@ -43,6 +43,7 @@ def time_peer(peer, procedure, bodies, patience=PATIENCE):
 
     None if it finishes none.
     """
+    install()
     command = (
         [RSCRIPT, HERE / "peers/run.R"]
         if peer in ("R", "coin", "Exact", "exact2x2")

@@ -59,7 +59,7 @@ def kappa(table: IntGrid, weights: KappaWeights, options: Options, budget: Budge
         result["notes"].append({"code": "zero-variance", "message": _NO_WIDTH})
     urn = UrnFamily((agreed, n - agreed)).urn if n else None
     result["estimates"] = {
-        "kappa": estimate((value, *limits), level, "Fleiss–Cohen–Everitt interval"),
+        "kappa": estimate((value, *limits), level, "Fleiss-Cohen-Everitt interval"),
         "agreement": urn_estimate(result, urn, ratio_of(agreed, n), proportion(math.nan), options, budget),
     }
     return result | {"null_value": 0.0, "weights": weights}

@@ -11,7 +11,8 @@ import numpy as np
 from compute.asymptotic import chi_square_test, wald_limits, z_test
 from compute.budget import Budget
 from compute.engines.network.tail import LogMasses
-from compute.families.logistic import joint_scores, term_design
+from compute.families.joint import joint_scores
+from compute.families.logistic import term_design
 from compute.families.outcomes import Patterns
 from compute.inference.analysis import estimate, exact_estimates, odds_ratio, plan, result_of
 from compute.inference.directional import leave_out, with_odds_ratio

@@ -110,7 +110,7 @@ def _with_shift(
 ) -> Result:
     """The shifts are in units of 1 / scale."""
     level, interval, ordering = plan(options)
-    method = f"Hodges–Lehmann, {INTERVALS[interval]}"
+    method = f"Hodges-Lehmann, {INTERVALS[interval]}"
     if shifts is None:
         return directional(design, name, options, budget) | {
             "null_value": 0.0,
@@ -130,7 +130,7 @@ def _with_shift(
     limits = attempt(exact_limits, 1, budget) if result["exact"]["method"] != "unavailable" else None
     if limits is None:
         leave_out(result, options, budget)
-        method = "Hodges–Lehmann, normal approximation to the ranks"
+        method = "Hodges-Lehmann, normal approximation to the ranks"
     elif design.test and result["exact"]["method"] == "enumeration":
         tilts = Tilts(value, value, *(limits if limits[0] <= limits[1] else (math.nan, math.nan)))
         result["notes"] += interval_notes(result["exact"]["p_value"] or 0.0, tilts, 0.0, level, interval)

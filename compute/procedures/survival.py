@@ -16,7 +16,7 @@ from compute.results import Asymptotic, Result
 from compute.scores import Scores, harmonic_numbers, harmonic_sums, quotients, typed_scores
 
 _UNEQUAL = (
-    "The groups' censoring times differ (Mantel–Cox p < 0.05). The exact and urn tests assume that they do not; "
+    "The groups' censoring times differ (Mantel-Cox p < 0.05). The exact and urn tests assume that they do not; "
     "mantel_cox needs no such assumption."
 )
 

@@ -27,9 +27,9 @@ _STATISTICS = {
     "difference": (DIFFERENCE, "difference of the risks"),
 }
 _INTERVALS = {
-    (SCORE, False): "Chan–Zhang exact interval",
-    (SCORE, True): "Agresti–Min exact interval",
-    (DIFFERENCE, False): "Santner–Snell exact interval",
+    (SCORE, False): "Chan-Zhang exact interval",
+    (SCORE, True): "Agresti-Min exact interval",
+    (DIFFERENCE, False): "Santner-Snell exact interval",
     (DIFFERENCE, True): "exact interval that inverts the two-sided test of the raw difference",
 }
 _DISAGREE = (

@@ -73,7 +73,7 @@ def size(request, monkeypatch):
     """Makes small designs take the way of large ones."""
     cache.resize(1 << 24)
     if request.param == "in pieces":
-        monkeypatch.setattr("compute.families.logistic._LOG_COUNTED", -1)
+        monkeypatch.setattr("compute.families.conditioning._LOG_COUNTED", -1)
     return request.param
 
 
@@ -155,7 +155,7 @@ def same_result(found, expected):
 def test_pieces_agree_with_the_whole_count(effect, monkeypatch):
     request = binary_design(np.random.default_rng(5), 500, 3, effect) | {"two_sided": "distance", "joint": ["x0", "x1"]}
     whole = call("logistic", **request)
-    monkeypatch.setattr("compute.families.logistic._LOG_COUNTED", -1)
+    monkeypatch.setattr("compute.families.conditioning._LOG_COUNTED", -1)
     pieces = call("logistic", **request)
     for found, expected in zip(pieces["terms"], whole["terms"], strict=True):
         same_result(found, expected)
@@ -165,7 +165,7 @@ def test_pieces_agree_with_the_whole_count(effect, monkeypatch):
 @pytest.fixture(params=["by strata", "by patterns"])
 def engine(request, monkeypatch):
     if request.param == "by patterns":
-        monkeypatch.setattr("compute.families.logistic._fixed_groups", lambda *_: None)
+        monkeypatch.setattr("compute.families.logistic.fixed_groups", lambda *_: None)
 
 
 def grouped(tables, scores, **more):

@@ -12,14 +12,8 @@ import pytest
 from service.catalogue import PROCEDURES
 from service.settings import Settings
 from tests.calls import call
+from tests.manual import PAGES, ROOT, blocks
 from tests.trial_files import transport, trial
-
-ROOT = Path(__file__).parents[2]
-PAGES = ["README.md", *(f"docs/{page.name}" for page in sorted((ROOT / "docs").glob("*.md")))]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
 
 
 @pytest.fixture

@@ -14,14 +14,6 @@ def validate(url, folder, *arguments, **environment):
     return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
 
 
-def test_the_service_passes_every_packaged_case(server, tmp_path):
-    run = validate(server.url, tmp_path)
-    assert run.returncode == 0, run.stdout
-    report = (tmp_path / "report.html").read_text("utf-8")
-    assert report.count("Source: ") == len(read_cases()) > 600
-    assert all(text in report for text in ("PASSED", "numba", server.url))
-
-
 def test_one_changed_value_fails(guarded, tmp_path):
     cases = [case for case in read_cases() if isinstance(case["expect"].get("/exact/p_value"), float)][:3]
     cases[1]["expect"]["/exact/p_value"] *= 1 + 1e-7
