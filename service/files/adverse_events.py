@@ -11,7 +11,7 @@ from compute.results import Note
 from schemas.files import NO_COLUMN, AdverseEventsAnswer, AdverseEventsForm
 from schemas.frames import listing
 from schemas.screening import MAX_ARMS, MAX_ROWS
-from service.files.columns import Column, Mask, label, level_order, refusal
+from service.files.columns import Column, Mask, label, level_order, refusal, spelling_key
 from service.files.sheets import Source, Wanted, read_columns
 
 _YES, _NO = {"y", "yes", "true", "t", "1"}, {"n", "no", "false", "f", "0", "", "na"}
@@ -119,7 +119,7 @@ def _terms(
 def adverse_events(form: AdverseEventsForm) -> AdverseEventsAnswer:
     notes: list[Note] = []
     subjects = _subjects(form, notes)
-    control = next((arm for arm in subjects.arms if arm.casefold() == label(form.control).casefold()), None)
+    control = next((arm for arm in subjects.arms if spelling_key(arm) == spelling_key(label(form.control))), None)
     if control is None:
         cause = "No arm has this name" if form.control else "This field is required"
         raise refusal("control", f"{cause}. The arms are", subjects.arms)

@@ -23,6 +23,7 @@ _MAX_CHOICES = 1000
 # Three zeros may be thousands.
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]*))[.,]00?")
 _INVISIBLE = dict.fromkeys(map(ord, "\x1a\u200b\ufeff"))
+_NARROWED = {0xFEE0 + code: code for code in range(ord("!"), ord("~") + 1)}
 _LIKE_MISSING = re.compile(r"NA|N/A|NaN|nan|NULL|\.[A-Z_]")
 _SHEET_ERROR = re.compile(r"#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC)!|NAME\?)")
 
@@ -44,10 +45,16 @@ def label(cell: Any) -> str:
     text = cell if isinstance(cell, str) else "" if cell is None else str(getattr(cell, "value", cell))
     if not (text.isascii() and text.isprintable()):
         text = unicodedata.normalize("NFC", text).translate(_INVISIBLE).rstrip("\0 ")
+        # Full-width letters and digits are a keyboard's slip, unless they stand in Japanese or Chinese text.
+        text = narrow if (narrow := text.translate(_NARROWED).replace("\u3000", " ")).isascii() else text
     text = " ".join(text.split())
     if text.endswith("0") and (whole := _WHOLE.fullmatch(text)):
         return whole[1]
     return "" if text == "." else text
+
+
+def spelling_key(level: str) -> str:
+    return level.casefold().removesuffix(".")
 
 
 class Column(NamedTuple):
@@ -98,14 +105,16 @@ class Column(NamedTuple):
         self.report(found, "like-missing", what, notes)
 
     def in_any_case(self, notes: list[Note]) -> "Column":
-        """With levels that differ only in letter case as one, under the commonest spelling."""
-        keys, spellings = [level.casefold() for level in self.levels], dict[str, int]()
+        """With levels that differ only in letter case or a final stop as one, under the commonest spelling."""
+        keys, spellings = list(map(spelling_key, self.levels)), dict[str, int]()
         if len(set(keys)) == len(keys):
             return self
         for code in np.argsort(-np.bincount(self.codes, minlength=len(keys)), kind="stable").tolist():
             spellings.setdefault(keys[code], code)
-        codes = self.mapped(lambda level: spellings[level.casefold()])
-        what = f"Rows whose {self.name} differs from a commoner spelling only in letter case, and counts as that"
+        codes = self.mapped(lambda level: spellings[spelling_key(level)])
+        what = (
+            f"Rows whose {self.name} differs from a commoner spelling only in case or a final stop, and counts as that"
+        )
         self.report(codes != self.codes, "letter-case", what, notes)
         return self._replace(codes=codes)
 

@@ -13,7 +13,7 @@ from compute.results import Note
 from schemas.fields import MAX_CELLS, MAX_STRATA, MAX_SUBJECTS
 from schemas.files import CrosstabAnswer, CrosstabForm
 from schemas.frames import listing
-from service.files.columns import MAYBE_THOUSANDS, NUMBER, Column, Mask, label, level_order, refusal
+from service.files.columns import MAYBE_THOUSANDS, NUMBER, Column, Mask, label, level_order, refusal, spelling_key
 from service.files.sheets import Source, Wanted, read_columns
 
 _MAX_ALL_CELLS = 1_000_000
@@ -30,7 +30,7 @@ def _in_case(column: Column, form: CrosstabForm, notes: list[Note]) -> Column:
     doubtful = (merged.codes != column.codes) & column.having(lambda level: len(level) <= 2)
     if form.letter_case is None and doubtful.any():
         names = listing(column.present(merged.codes == merged.codes[doubtful.argmax()]))
-        message = f"{column.name} has {names}, which differ only in letter case. Choose among"
+        message = f"{column.name} has {names}, which differ only in letter case or a final stop. Choose among"
         raise refusal("letter_case", message, ["ignore", "keep"])
     return merged
 
@@ -42,7 +42,7 @@ def _levels_named(
 
     One that no row has is a slip, unless the others name every level of these rows, as when there is no event.
     """
-    fold: Callable[[str], str] = str if form.letter_case == "keep" else str.casefold
+    fold: Callable[[str], str] = str if form.letter_case == "keep" else spelling_key
     known = {fold(level): level for level in column.present()}
     levels = [known.get(fold(value), value) for value in map(label, values)]
     absent = [level for level in levels if fold(level) not in known]

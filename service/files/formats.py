@@ -62,8 +62,10 @@ def readings(content: bytes, encoding: str | None, wanted: Collection[str]) -> I
 def _codec(content: bytes, encoding: str | None) -> str:
     from charset_normalizer import from_bytes
 
-    if found := from_bytes(content, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=100).best():
-        return found.encoding
+    allowed = [encoding] if encoding else _ENCODINGS
+    if matches := from_bytes(content, cp_isolation=allowed, threshold=100, preemptive_behaviour=False):
+        # Valid UTF-8 is no accident, however unusual the library finds its words.
+        return min(matches, key=lambda match: match.encoding != "utf_8").encoding
     raise UnreadableError(f"This is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Name its `encoding`")
 
 

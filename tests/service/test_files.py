@@ -185,6 +185,18 @@ def test_bad_crosstabs(client, data, fields, pointer, cause):
     fault(crosstab(client, data, **fields), pointer, cause)
 
 
+def test_utf_8_is_never_taken_for_another_encoding(client):
+    rows = "".join(f"01-701-{at},{'兑狈蒋践兑狈蒋' if at % 3 else 'Placebo'},Y\n" for at in range(300))
+    answer = crosstab(client, f"id,b,a\n{rows}".encode(), column_order=["兑狈蒋践兑狈蒋", "Placebo"]).json()
+    assert (answer["request"], answer["notes"]) == ({"table": [[200, 100]]}, [])
+
+
+def test_slips_of_the_keyboard_make_no_new_level(client):
+    answer = crosstab(client, "a,b\n10,Mild\n１０,Mild.\n２,Ｍｉｌｄ\n3,Ｂ型肝炎\n3,x\n".encode()).json()
+    assert (answer["rows"], answer["columns"]) == (["2", "3", "10"], ["Mild", "x", "Ｂ型肝炎"])
+    assert answer["request"] == {"table": [[1, 0, 0], [0, 1, 1], [2, 0, 0]]}
+
+
 def test_the_choices_that_an_error_asks_for_are_taken(client):
     assert crosstab(client, GRID + b"3,R,1\n", letter_case="keep").json()["columns"] == ["R", "p", "q", "r"]
     assert crosstab(client, GRID + b"3,R,1\n", letter_case="ignore").json()["request"]["table"][2] == [0, 0, 2]
