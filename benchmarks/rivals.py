@@ -52,7 +52,7 @@ def time_peer(peer, procedure, bodies, patience=PATIENCE):
     try:
         run = subprocess.run(
             [*command, peer, procedure, str(patience)],
-            input=json.dumps(bodies).encode(),
+            input="".join(f"{json.dumps(body)}\n" for body in bodies).encode(),
             capture_output=True,
             timeout=patience + 2,
         )

@@ -1,4 +1,4 @@
-# Times one R peer in its own process: run.R PEER PROCEDURE < request bodies > seconds and p-values.
+# Times one R peer in its own process: run.R PEER PROCEDURE < a request body on each line > seconds and p-values.
 arguments <- commandArgs(trailingOnly = TRUE)
 if (arguments[1] != "R") suppressMessages(library(arguments[1], character.only = TRUE))
 
@@ -61,8 +61,8 @@ peers <- list(
 )
 
 peer <- peers[[paste(arguments[1:2], collapse = " ")]]
-for (text in jsonlite::fromJSON(file("stdin"), simplifyVector = FALSE)) {
-  call <- peer(jsonlite::fromJSON(jsonlite::toJSON(text, auto_unbox = TRUE, digits = NA)))
+for (text in readLines(file("stdin"))) {
+  call <- peer(jsonlite::fromJSON(text))
   start <- Sys.time()
   p <- call()
   seconds <- as.numeric(Sys.time() - start, units = "secs")

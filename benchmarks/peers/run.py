@@ -1,4 +1,4 @@
-"""Times one Python peer in its own process: run.py PEER PROCEDURE SECONDS < request bodies > seconds and p-values."""
+"""Times a Python peer in its own process: run.py PEER PROCEDURE SECONDS < a body a line > seconds and p-values."""
 
 import json
 import signal
@@ -76,7 +76,7 @@ PEERS = {
 
 if __name__ == "__main__":
     peer = PEERS[sys.argv[1], sys.argv[2]]
-    for body in json.load(sys.stdin):
+    for body in list(map(json.loads, sys.stdin)):
         signal.setitimer(signal.ITIMER_REAL, float(sys.argv[3]))
         start = time.perf_counter()
         p_values = peer(body)

@@ -14,7 +14,7 @@ from compute.engines.urn import Urn, ratio, reflect, room, table_urn, walk
 from compute.families.urn import UrnFamily
 from compute.inference.estimates import limits, most_likely
 from compute.inference.ordering import CENTRAL, DISTANCE, DOUBT, PROBABILITY, Outcomes, blank_outcomes, mark
-from compute.inference.tails import final_test, sum_tails
+from compute.inference.tails import final_test, p_values
 from compute.jit import Floats, Ints, allocating_kernel, kernel
 from compute.options import Level
 from compute.tables import determinant
@@ -65,7 +65,7 @@ def _p_value(urn: Urn, ordering: int, buffer: Outcomes) -> tuple[float, int]:
         doubts = mark(outcomes, ordering, null_offset(urn), DOUBT)
         if doubts and not _only_ties(urn, ordering, doubts):
             return math.nan, below + above
-    return sum_tails(outcomes, ordering).p_value, below + above
+    return p_values(outcomes, ordering)[0], below + above
 
 
 @allocating_kernel

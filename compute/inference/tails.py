@@ -49,36 +49,34 @@ class Test(NamedTuple):
 
 
 @kernel
-def sum_tails(outcomes: Outcomes, ordering: int) -> Tails:
-    """From marked outcomes. A doubtful one counts as tied."""
+def p_values(outcomes: Outcomes, ordering: int) -> tuple[float, float, float]:
+    """From marked outcomes: the p-value, its mid-p form, and the tied weight. A doubtful outcome counts as tied."""
     _, weights, _, marks, at = outcomes
+    if ordering == CENTRAL:
+        point, below, above = weights[at], weights[:at].sum(), weights[at + 1 :].sum()
+        smaller, total = min(below, above), below + point + above
+        return min(1.0, 2 * (smaller + point) / total), min(1.0, (2 * smaller + point) / total), point
+    outside = beyond = tied = 0.0
+    for index in range(len(weights)):
+        if marks[index] == OUTSIDE:
+            outside += weights[index]
+        elif marks[index] == BEYOND:
+            beyond += weights[index]
+        else:
+            tied += weights[index]
+    # Over this total, a p-value that leaves nothing out is exactly 1.
+    total = beyond + tied + outside
+    return (beyond + tied) / total, (beyond + tied / 2) / total, tied
+
+
+@kernel
+def _sum_tails(outcomes: Outcomes, ordering: int) -> Tails:
+    weights, at = outcomes.weights, outcomes.at
     point, below, above = weights[at], weights[:at].sum(), weights[at + 1 :].sum()
     total = below + point + above
-    if ordering == CENTRAL:
-        p_value = min(1.0, 2 * (min(below, above) + point) / total)
-        mid_p_value = min(1.0, (2 * min(below, above) + point) / total)
-        tied = point
-    else:
-        outside = beyond = tied = 0.0
-        for index in range(len(weights)):
-            if marks[index] == OUTSIDE:
-                outside += weights[index]
-            elif marks[index] == BEYOND:
-                beyond += weights[index]
-            else:
-                tied += weights[index]
-        # Over this total, a p-value that leaves nothing out is exactly 1.
-        p_value = (beyond + tied) / (beyond + tied + outside)
-        mid_p_value = (beyond + tied / 2) / (beyond + tied + outside)
-    return Tails(
-        p_value,
-        math.log(p_value),
-        mid_p_value,
-        (below + point) / total,
-        (point + above) / total,
-        point / total,
-        tied / total,
-    )
+    p_value, mid_p_value, tied = p_values(outcomes, ordering)
+    less, greater = (below + point) / total, (point + above) / total
+    return Tails(p_value, math.log(p_value), mid_p_value, less, greater, point / total, tied / total)
 
 
 @kernel
@@ -96,7 +94,7 @@ def _log_sum(distribution: Distribution, tilt: float, marks: Marks, start: int, 
 
 @kernel
 def _tails(distribution: Distribution, tilt: float, outcomes: Outcomes, ordering: int) -> Tails:
-    tails = sum_tails(outcomes, ordering)
+    tails = _sum_tails(outcomes, ordering)
     if tails.p_value > _TINY:
         return tails
     size, at = len(outcomes.weights), outcomes.at
