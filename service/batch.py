@@ -1,7 +1,7 @@
 """Many requests in one, with their p-values adjusted together."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 import numpy as np
@@ -29,7 +29,6 @@ from service.procedure import Procedure, check_answer_size, too_much_work
 
 # Validating one item and writing its answer.
 _ITEM_STEPS = 40_000
-_LONG_FIELDS = frozenset({"distribution", "scores", "row_scores", "categories"})
 _Mistaken = Annotated[object, WithJsonSchema({"description": "Anything else gets an error in its place."})]
 
 
@@ -75,6 +74,7 @@ def batch_of(procedures: Sequence[Procedure[Any]]) -> Procedure[Any]:
         functools.partial(_run_all, known),
         {"requests": [{"procedure": each.name, **each.example} for each in procedures[:3]], "adjust": "holm"},
         BatchAnswer,
+        as_json=_joined,
     )
 
 
@@ -84,11 +84,11 @@ def _run_all(known: dict[str, Procedure[Any]], request: Any, budget: Budget) -> 
     budget.charge(_ITEM_STEPS * len(request.requests))
     for item in budget.each(request.requests):
         with budget.part(budget.steps) as own:
-            results.append(result := _run_one(known, item, own))
-        # A plain result has a small, fixed size, and the limit on items bounds their total.
-        if "exact" not in result or not _LONG_FIELDS.isdisjoint(result):
-            size += len(as_json(result))
-            check_answer_size(size)
+            result = _run_one(known, item, own)
+        # Written at once, a result is still in the processor's cache, and most of it need not be kept.
+        size += len(written := as_json(result))
+        check_answer_size(size)
+        results.append({"exact": result["exact"], "json": written} if "exact" in result else result | {"json": written})
     p_values = [result["exact"]["p_value"] if "exact" in result else None for result in results]
     adjusted = adjust(np.array([1.0 if p_value is None else p_value for p_value in p_values]), request.adjust).tolist()
     return {
@@ -98,6 +98,11 @@ def _run_all(known: dict[str, Procedure[Any]], request: Any, budget: Budget) -> 
             None if p_value is None else value for p_value, value in zip(p_values, adjusted, strict=True)
         ],
     }
+
+
+def _joined(answer: Mapping[str, Any]) -> bytes:
+    before, after = as_json({**answer, "results": []}).split(b"[]", 1)
+    return b"%s[%s]%s" % (before, b",".join(result["json"] for result in answer["results"]), after)
 
 
 def _run_one(known: dict[str, Procedure[Any]], item: Any, budget: Budget) -> dict[str, Any]:

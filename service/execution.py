@@ -102,7 +102,7 @@ def _answer(call: Call, budget: Budget) -> Reply:
     if call.csv and procedure.as_csv:
         media_type, content = (b"content-type", b"text/csv; charset=utf-8"), procedure.as_csv(result)
     else:
-        media_type, content = JSON, as_json(result)
+        media_type, content = JSON, procedure.as_json(result)
     check_answer_size(len(content))
     hit = budget.hits > 0 and not budget.misses
     timing = b"compute;dur=%.3f, cache;desc=%s" % (milliseconds, b"hit" if hit else b"miss")

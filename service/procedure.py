@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from compute.budget import Budget
 from schemas.problems import ProblemError
-from schemas.wire import Answer
+from schemas.wire import Answer, as_json
 from service import VERSION
 
 Request = TypeVar("Request", bound=BaseModel)
@@ -24,6 +24,7 @@ class Procedure(Generic[Request]):
     example: dict[str, Any]
     answer: type = Answer
     as_csv: Callable[[Mapping[str, Any]], bytes] | None = None
+    as_json: Callable[[Mapping[str, Any]], bytes] = as_json
 
     def run(self, request: Request, budget: Budget) -> dict[str, Any]:
         return {"procedure": self.name, "version": VERSION, **self.compute(request, budget)}
