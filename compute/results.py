@@ -180,6 +180,7 @@ class SafetyTable(ManyTests):
     risk_interval: RiskInterval
     methods: str
     rows: list[SafetyRow]
+    notes: list[Note]
 
 
 class Part(Result):

@@ -28,9 +28,9 @@ _MAX_CONTAINERS = 1_010_000
 _MAX_VALUES = 3_010_000
 _MAX_FIELDS = 1_500_000
 
-
-SUBMISSION = "jobs"
+SUBMISSION, CONVERSION = "jobs", "jobs/csv"
 JSON = (b"content-type", b"application/json")
+_CSV = (b"content-type", b"text/csv; charset=utf-8")
 _PROBLEM_HEADERS = {"busy": [(b"retry-after", b"1")], "unauthorized": [(b"www-authenticate", b"Bearer")]}
 _ANY_JSON = TypeAdapter[Any](Any)
 
@@ -100,7 +100,7 @@ def _answer(call: Call, budget: Budget) -> Reply:
     result = procedure.run(request, budget)
     milliseconds = (time.perf_counter() - start) * 1000
     if call.csv and procedure.as_csv:
-        media_type, content = (b"content-type", b"text/csv; charset=utf-8"), procedure.as_csv(result)
+        media_type, content = _CSV, procedure.as_csv(result)
     else:
         media_type, content = JSON, procedure.as_json(result)
     check_answer_size(len(content))
@@ -130,6 +130,14 @@ def _check_submission(call: Call, budget: Budget) -> Reply:
     return Reply(202, [(b"procedure", procedure.name.encode())], body)
 
 
+def _convert(call: Call, budget: Budget) -> Reply:
+    """A job's result, as the CSV that a direct request would have given."""
+    result = _ANY_JSON.validate_json(call.body)
+    as_csv = PROCEDURES[result["procedure"]].as_csv
+    assert as_csv
+    return Reply(200, [_CSV], as_csv(result))
+
+
 def _read_files(call: Call, budget: Budget) -> Reply:
     def work() -> bytes:
         return as_json(UPLOADS[call.route].run(call.body, call.content_type or b""))
@@ -137,7 +145,7 @@ def _read_files(call: Call, budget: Budget) -> Reply:
     return Reply(200, [JSON], confined(work, len(call.body), budget))
 
 
-_HANDLERS = {SUBMISSION: _check_submission} | dict.fromkeys(UPLOADS, _read_files)
+_HANDLERS = {SUBMISSION: _check_submission, CONVERSION: _convert} | dict.fromkeys(UPLOADS, _read_files)
 
 
 def warm_up(settings: Settings, limit: Limit | None = None) -> None:

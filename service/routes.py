@@ -26,6 +26,7 @@ _REFUSALS = {
     422: "Invalid input, or too much work",
     503: "Busy",
 }
+ALSO_CSV = {"content": {"text/csv": {"schema": {"type": "string"}}}}
 _QUALITY = re.compile(rb";\s*q=([01](?:\.\d*)?)")
 
 
@@ -42,7 +43,7 @@ def problem_responses(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"description": _REFUSALS[status], "content": content} for status in (401, *statuses)}
 
 
-def _prefers_csv(accept: bytes) -> bool:
+def prefers_csv(accept: bytes) -> bool:
     qualities = {}
     for choice in accept.lower().split(b","):
         quality = _QUALITY.search(choice)
@@ -115,7 +116,7 @@ class ProcedureRoute(BytesRoute):
             Annotated[procedure.request, Body(openapi_examples=example)],
             site,
             site.settings.max_body_mb << 20,
-            {"content": {"text/csv": {"schema": {"type": "string"}}}} if procedure.as_csv else {},
+            ALSO_CSV if procedure.as_csv else {},
             summary=procedure.summary,
             tags=["Procedures"],
             response_model=procedure.answer,
@@ -123,7 +124,7 @@ class ProcedureRoute(BytesRoute):
         self._has_csv = procedure.as_csv is not None
 
     def answer(self, body: bytes, scope: Scope, receive: Receive) -> Awaitable[Reply | None]:
-        csv = self._has_csv and _prefers_csv(scope["fields"].get(b"accept", b""))
+        csv = self._has_csv and prefers_csv(scope["fields"].get(b"accept", b""))
         return self.site.lanes.run(Call(self.name, body, csv, None, scope["request_id"]), receive)
 
 

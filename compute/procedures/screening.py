@@ -9,12 +9,13 @@ import numpy as np
 from compute.budget import Budget
 from compute.families.discrete_holm import discrete_holm
 from compute.families.many_urns import test_each
+from compute.inference.method import certain
 from compute.inference.ordering import ordering_of
 from compute.jit import Floats, Ints
 from compute.multiplicity import adjust
 from compute.options import Alternative, DiscreteAdjustment, Level, RiskInterval, TwoSided, level_of
 from compute.procedures.unconditional import chan_zhang
-from compute.results import ArmSize, ManyTests, SafetyRow, SafetyTable, Screen, TermLevel
+from compute.results import ArmSize, Exact, ManyTests, Note, SafetyRow, SafetyTable, Screen, TermLevel
 from compute.score_intervals import risks_of_each
 
 _ADJUSTMENTS = {
@@ -24,6 +25,9 @@ _ADJUSTMENTS = {
     "by": "the Benjamini-Yekutieli method",
     "discrete-holm": "Holm's method for discrete tests",
 }
+_PAST_LIMIT = (
+    "Rows past the work limit, whose exact interval is null, or whose unconditional p-value is null or an upper bound"
+)
 
 
 class SharedOptions(Protocol):
@@ -117,8 +121,7 @@ def safety_table(
     numbers = _listed(np.column_stack([found.p_value, found.log10_p_value, adjusted, *found[2:], risks]))
 
     table_rows = [_row(term, arms, index, reference, own) for (term, index), own in zip(pairs, numbers, strict=True)]
-    if risk_interval == "exact":
-        _make_exact(table_rows, cells, options.alternative, level, budget)
+    notes = _make_exact(table_rows, cells, options.alternative, level, budget) if risk_interval == "exact" else []
 
     sizes: list[ArmSize] = [{"name": arm.name, "subjects": arm.subjects} for arm in arms]
     return {
@@ -128,19 +131,27 @@ def safety_table(
         "risk_interval": risk_interval,
         "methods": _footnote(risk_interval, options),
         "rows": table_rows,
+        "notes": notes,
     }
 
 
-def _make_exact(rows: list[SafetyRow], cells: Ints, alternative: Alternative, level: Level, budget: Budget) -> None:
+def _make_exact(
+    rows: list[SafetyRow], cells: Ints, alternative: Alternative, level: Level, budget: Budget
+) -> list[Note]:
     """Each distinct table is computed once, with the limit that it would have alone."""
 
     @functools.cache
-    def exact(a: int, b: int, c: int, d: int) -> tuple[float | None, ...]:
+    def alone(a: int, b: int, c: int, d: int) -> tuple[Exact, tuple[float | None, float | None] | None]:
         with budget.part(budget.steps) as own:
-            return chan_zhang((a, b, c, d), alternative, level, own) if a + b and c + d else (1.0, None, None)
+            return chan_zhang((a, b, c, d), alternative, level, own) if a + b and c + d else (certain(), (None, None))
 
+    short = 0
     for row, table in zip(budget.each(rows), cells.tolist(), strict=True):
-        row["unconditional_p_value"], row["risk_difference"]["lower"], row["risk_difference"]["upper"] = exact(*table)
+        exact, limits = alone(*table)
+        row["unconditional_p_value"] = exact["p_value"]
+        row["risk_difference"]["lower"], row["risk_difference"]["upper"] = limits or (None, None)
+        short += limits is None or exact["method"] != "enumeration"
+    return [{"code": "not-enumerated", "message": f"{_PAST_LIMIT}: {short:,} of {len(rows):,}."}] if short else []
 
 
 def _row(term: Term, arms: Sequence[Arm], index: int, reference: int, numbers: list[float]) -> SafetyRow:

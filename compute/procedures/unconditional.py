@@ -101,10 +101,12 @@ def _limits(
     return attempt(lambda part: arms.limits(level, part, matching=matching), 1, budget)
 
 
-def chan_zhang(cells: Cells, alternative: Alternative, level: Level, budget: Budget) -> tuple[float | None, ...]:
-    """The default p-value and limits of `unconditional`, for a table with both groups."""
+def chan_zhang(
+    cells: Cells, alternative: Alternative, level: Level, budget: Budget
+) -> tuple[Exact, tuple[float, float] | None]:
+    """The default test and limits of `unconditional`, for a table with both groups."""
     test = _test(TwoArms(cells, SCORE, 0.0, ratio=False), alternative, "central", budget, with_tails=False)
-    return test.exact["p_value"], *(_limits(cells, SCORE, level, budget, ratio=False, matching=False) or (None, None))
+    return test.exact, _limits(cells, SCORE, level, budget, ratio=False, matching=False)
 
 
 def unconditional(table: Table, options: Choices, budget: Budget) -> Result:

@@ -1,5 +1,6 @@
 """/v1/jobs."""
 
+import asyncio
 from typing import Annotated, Any
 
 from fastapi import Body, FastAPI, Request, Response
@@ -9,10 +10,10 @@ from schemas.jobs import JobAnswer, Submitted
 from schemas.problems import ProblemError
 from schemas.wire import as_json
 from service.catalogue import PROCEDURES
-from service.execution import JSON, SUBMISSION, Call, Reply
+from service.execution import CONVERSION, JSON, SUBMISSION, Call, Reply
 from service.jobs.desk import Desk
 from service.named import named_request
-from service.routes import BytesRoute, HeldResponse, Site, problem_responses
+from service.routes import ALSO_CSV, BytesRoute, HeldResponse, Site, prefers_csv, problem_responses
 
 _NOT_FOUND = "There is no such job. It may have expired or been deleted, or belong to another key."
 _PRIVATE = (b"cache-control", b"no-store")
@@ -48,19 +49,33 @@ class _SubmitRoute(BytesRoute):
 
 def add_job_routes(app: FastAPI, site: Site, desk: Desk) -> None:
     app.router.routes.append(_SubmitRoute(site, desk))
-    documented: dict[str, Any] = {"tags": ["Jobs"], "responses": problem_responses(404, 503)}
+    problems = problem_responses(404, 503)
 
-    @app.get("/v1/jobs/{id}", summary="A job's status, and its result", response_model=JobAnswer, **documented)
+    @app.get(
+        "/v1/jobs/{id}",
+        summary="A job's status, and its result",
+        response_model=JobAnswer,
+        tags=["Jobs"],
+        responses={200: ALSO_CSV, **problems},
+    )
     async def read_job(id: str, request: Request) -> Response:
         if not (found := await desk.run(desk.store.read, id, request.scope["key"])):
             raise ProblemError("not-found", _NOT_FOUND)
         standing, output = found
+        wants_csv = prefers_csv(request.scope["fields"].get(b"accept", b""))
+        if output and wants_csv and standing.status == "done" and PROCEDURES[standing.job.procedure].as_csv:
+            # It is too quick to be worth stopping for a client that leaves.
+            table = await site.lanes.run(Call(CONVERSION, output), asyncio.Event().wait)
+            assert table
+            return HeldResponse(table._replace(headers=[*table.headers, _PRIVATE]), site)
         head = as_json({"id": id, "status": standing.status, "progress": standing.progress})[:-1]
         result, error = (output if standing.status == status else None for status in ("done", "failed"))
         body = b'%s,"result":%s,"error":%s}' % (head, result or b"null", error or b"null")
         return HeldResponse(Reply(200, [JSON, _PRIVATE], body), site)
 
-    @app.delete("/v1/jobs/{id}", summary="Stops a job, and forgets its data", status_code=204, **documented)
+    @app.delete(
+        "/v1/jobs/{id}", summary="Stops a job, and forgets its data", status_code=204, tags=["Jobs"], responses=problems
+    )
     async def delete_job(id: str, request: Request) -> None:
         if not await desk.run(desk.store.delete, id, request.scope["key"]):
             raise ProblemError("not-found", _NOT_FOUND)

@@ -7,6 +7,9 @@ import { Problem } from "./problems.js";
 
 const POLL_MILLISECONDS = 300;
 
+/** The CSV of each answer that a job gave, which no direct request could give again. */
+export const savedCsv = new WeakMap();
+
 const isPastLimit = (value) =>
   value?.code === "not-enumerated" || (value instanceof Object && Object.values(value).some(isPastLimit));
 
@@ -33,7 +36,12 @@ export async function runJob(procedure, request, signal, show) {
         if (!(error instanceof Problem) || error.code === "not-found") throw error;
         fill(caption, "Waiting for the service");
       });
-      if (job?.status === "done") return job.result;
+      if (job?.status === "done") {
+        const csv = procedure === "safety-table" && call(`v1/jobs/${id}`, { signal, accept: "text/csv" });
+        // An hour's answer is shown even if its CSV could not be had.
+        if (csv) savedCsv.set(job.result, await csv.catch(() => signal.throwIfAborted()));
+        return job.result;
+      }
       if (job?.status === "failed") throw new Problem({ ...job.error, code: undefined });
       if (job?.status === "cancelled") throw new Problem({ title: "Cancelled", detail: "The job was stopped." });
       if (job?.status === "running") fill(caption, `Running: about ${Math.floor(100 * (bar.value = job.progress))}%`);

@@ -1,9 +1,10 @@
 // An adverse-event table, one comparison with the control arm at a time.
 
 import { call } from "./api.js";
-import { button, download, element, fill, hint, labelled, select } from "./dom.js";
+import { button, download, element, fill, hint, labelled, notes, select } from "./dom.js";
 import { figure } from "./figure.js";
 import { count, levelOf, percent, plural, points, pValue, withRange } from "./format.js";
+import { savedCsv } from "./jobs.js";
 import { write } from "./json.js";
 import { forest, volcano } from "./plots.js";
 import { errorText } from "./problems.js";
@@ -64,12 +65,13 @@ function columnsOf(answer, armTitle) {
 
 const titleOf = ({ name, subjects }) => [name, element("small", {}, `N = ${count(subjects)}`)];
 
-function csvButton(request) {
+function csvButton(answer, request) {
   const failure = element("div");
   const save = async () => {
     fill(failure);
     try {
-      download(await call("v1/safety-table", { body: write(request), accept: "text/csv" }), "safety-table.csv");
+      const csv = savedCsv.get(answer) ?? call("v1/safety-table", { body: write(request), accept: "text/csv" });
+      download(await csv, "safety-table.csv");
     } catch (error) {
       fill(failure, errorText(error.message));
     }
@@ -156,10 +158,11 @@ export function safetyView(answer, { request }) {
   }
 
   update();
-  const controls = [labelled("Arm", arm), labelled("Rows", kind), labelled("Search", search), csvButton(request)];
+  const filters = [labelled("Arm", arm), labelled("Rows", kind), labelled("Search", search)];
   return [
     summary,
-    element("div", { class: "controls" }, controls),
+    notes(answer.notes),
+    element("div", { class: "controls" }, filters, csvButton(answer, request)),
     element("div", { class: "pair" }, differences.node, overview.node),
     table.node,
     hint(answer.methods),

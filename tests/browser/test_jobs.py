@@ -41,6 +41,17 @@ def test_too_much_work_is_offered_as_a_job_that_is_then_forgotten(bench, server)
     wait_for(lambda: server.client.get(sent.value.url).status_code == 404)
 
 
+def test_a_safety_table_that_took_a_job_can_be_downloaded(bench):
+    bench.choose("safety-table")
+    bench.paste("arms", "20000\n20000", column=1)
+    bench.set("risk_interval", "exact")
+    bench.run()
+    bench.page.get_by_role("button", name="Run as a job").click()
+    with bench.page.expect_download() as download:
+        bench.page.get_by_role("button", name="Download CSV").click()
+    assert "unconditional_p_value" in download.value.path().read_text()
+
+
 def test_a_job_can_be_cancelled(bench, server):
     too_much(bench, 10**7)
     expect(bench.answer).to_contain_text("Running: about")

@@ -210,7 +210,8 @@ def test_the_test_changes_at_each_limit(seed):
         return call("unconditional", **request, null_value=null, include_interval=False)["exact"]["p_value"]
 
     for limit, outward in zip(ends, (-1, 1), strict=True):
-        if limit not in ((None, 0, math.inf) if "measure" in request else (-1, 1)):
+        # No margin beyond ±0.9999 can be tested.
+        if limit not in (None, 0, math.inf) if "measure" in request else abs(limit) < 0.9998:
             assert max(p_value(limit, outward * nudge) for nudge in (1e-9, 1e-6, 1e-4, 0.01)) <= (1 - level) * (
                 1 + 1e-9
             )
@@ -293,3 +294,12 @@ def test_a_safety_table_has_the_results_of_each_row_alone(alternative):
     assert [float(row["unconditional_p_value"]) for row in csv.DictReader(io.StringIO(text))] == [
         row["unconditional_p_value"] for row in rows
     ]
+
+
+def test_a_safety_table_counts_the_rows_that_are_past_the_limit():
+    arms = [{"name": name, "subjects": size} for name, size in (("A", 30_000), ("B", 30_000), ("C", 20), ("D", 0))]
+    body = {"arms": arms, "control": "A", "terms": [{"name": "x", "events": [8, 26, 1, 0]}], "risk_interval": "exact"}
+    answer = json.loads(execute(Call("safety-table", json.dumps(body).encode()), Budget(2e8, 1e9)).body)
+    assert [row["risk_difference"]["lower"] is None for row in answer["rows"]] == [True, False, True]
+    ((code, message),) = (note.values() for note in answer["notes"])
+    assert (code, message.endswith("1 of 3.")) == ("not-enumerated", True)

@@ -213,6 +213,17 @@ def test_a_job_that_keeps_killing_its_process_fails(cluster):
     assert "stopped 3 times" in cluster.read(job)["error"]["detail"]
 
 
+def test_a_safety_table_is_also_given_as_csv(cluster):
+    arms = [{"name": name, "subjects": 30} for name in "AB"]
+    terms = [{"name": f"=term {at}", "events": [at % 3, at % 31]} for at in range(100)]
+    body, csv = {"arms": arms, "control": "A", "terms": terms}, {"Accept": "text/csv"}
+    table, other = cluster.submit({"procedure": "safety-table", **body}), cluster.submit(SMALL)
+    assert cluster.ended(table)["status"] == cluster.ended(other)["status"] == "done"
+    client = cluster.first.client
+    assert client.get(table, headers=csv).text == client.post("/v1/safety-table", json=body, headers=csv).text
+    assert client.get(other, headers=csv).json()["status"] == "done"
+
+
 def test_with_redis_down_only_jobs_are_refused(cluster):
     if not cluster.place.redis:
         pytest.skip("SQLite has no server")
