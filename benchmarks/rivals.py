@@ -16,6 +16,7 @@ HERE = Path(__file__).parent
 HOME = HERE.parent / ".peers"
 PYTHON, RSCRIPT = HOME / "python/bin/python", HOME / "r/bin/Rscript"
 PATIENCE = 30
+R_PACKAGES = ("coin", "DescTools", "Exact", "exact2x2", "kSamples")
 
 
 class Timing(NamedTuple):
@@ -28,11 +29,11 @@ def install():
     if not PYTHON.exists():
         subprocess.run([sys.executable, "-m", "venv", HOME / "python"], check=True)
     subprocess.run([PYTHON, "-m", "pip", "install", "--quiet", "-r", HERE / "peers/requirements.txt"], check=True)
-    if not (HOME / "r/lib/R/library/exact2x2").exists():
+    if not all((HOME / "r/lib/R/library" / name).exists() for name in R_PACKAGES):
         conda = next(filter(shutil.which, ["micromamba", "mamba", "conda"]), None)
         if not conda:
             sys.exit("The benchmark needs micromamba, mamba or conda on the PATH, to install R.")
-        packages = ["r-base=4.5", "r-coin", "r-exact", "r-exact2x2", "r-jsonlite"]
+        packages = ["r-base=4.5", "r-jsonlite", *(f"r-{name.lower()}" for name in R_PACKAGES)]
         subprocess.run(
             [conda, "create", "--yes", "--quiet", "-p", HOME / "r", "-c", "conda-forge", *packages], check=True
         )
@@ -44,11 +45,7 @@ def time_peer(peer, procedure, bodies, patience=PATIENCE):
     None if it finishes none.
     """
     install()
-    command = (
-        [RSCRIPT, HERE / "peers/run.R"]
-        if peer in ("R", "coin", "Exact", "exact2x2")
-        else [PYTHON, HERE / "peers/run.py"]
-    )
+    command = [RSCRIPT, HERE / "peers/run.R"] if peer in ("R", *R_PACKAGES) else [PYTHON, HERE / "peers/run.py"]
     try:
         run = subprocess.run(
             [*command, peer, procedure, str(patience)],

@@ -53,6 +53,12 @@ peers <- list(
     data <- as.data.frame(body$data)
     function() coef(summary(glm(y ~ ., body$family, data, control = list(epsilon = 1e-14))))[2, 4]
   },
+  "kSamples k-sample" = function(body) function() qn.test(asplit(body$groups, 1), method = "exact", Nsim = 1e8)$qn[3],
+  "DescTools jonckheere" = function(body) {
+    groups <- ordered(c(row(body$groups)))
+    function() JonckheereTerpstraTest(c(body$groups), groups, exact = TRUE)$p.value
+  },
+  "DescTools runs" = function(body) function() RunsTest(body$sequence, exact = TRUE)$p.value,
   "coin trend" = function(body) {
     data <- subjects(body$table)
     data$score <- as.integer(data$Var1)
