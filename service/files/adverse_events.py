@@ -22,7 +22,7 @@ _OUTSIDE, _ABSENT = -1, -2
 class _Subjects(NamedTuple):
     arms: list[str]
     arm_of: Ints  # For each subject of the population.
-    places: dict[str, int]  # From every subject of ADSL, case-folded, to its place in `arm_of`, or to _OUTSIDE.
+    places: dict[str, int]  # From every subject of ADSL, by `spelling_key`, to its place in `arm_of`, or to _OUTSIDE.
 
 
 def _columns(form: AdverseEventsForm, file: str, fields: list[str], notes: list[Note]) -> dict[str, Column]:
@@ -75,8 +75,8 @@ def _subjects(form: AdverseEventsForm, notes: list[Note]) -> _Subjects:
         raise refusal("population" if len(counted) else "adsl", "No subject of adsl is in the population")
     if not 2 <= len(names) <= MAX_ARMS:
         raise refusal("arm", f"The population should have 2 to {MAX_ARMS} arms. In {arms.name} it has", names)
-    places = dict.fromkeys(map(str.casefold, filter(None, ids.levels)), _OUTSIDE)
-    places |= {ids.levels[code].casefold(): place for place, code in enumerate(ids.codes[counted].tolist())}
+    places = dict.fromkeys(map(spelling_key, filter(None, ids.levels)), _OUTSIDE)
+    places |= {spelling_key(ids.levels[code]): place for place, code in enumerate(ids.codes[counted].tolist())}
     return _Subjects(names, arms.mapped(lambda name: names.index(name) if name in names else -1)[counted], places)
 
 
@@ -125,7 +125,7 @@ def adverse_events(form: AdverseEventsForm) -> AdverseEventsAnswer:
         raise refusal("control", f"{cause}. The arms are", subjects.arms)
     columns = _columns(form, "adae", ["subject", "emergent", "term", "group"], notes)
     ids, emergent = columns["subject"], _flagged(columns, "emergent")
-    who = ids.mapped(lambda name: subjects.places.get(name.casefold(), _ABSENT))
+    who = ids.mapped(lambda name: subjects.places.get(spelling_key(name), _ABSENT))
     if len(who) and (who == _ABSENT).all():
         ids.refuse(who == _ABSENT, "No subject of this file is in adsl. Are the identifiers written alike in both?")
     for code, what, rows in (

@@ -185,6 +185,14 @@ def test_bad_crosstabs(client, data, fields, pointer, cause):
     fault(crosstab(client, data, **fields), pointer, cause)
 
 
+def test_a_subject_is_one_in_both_files_however_it_is_spelt(client):
+    adsl = b"USUBJID,TRT01A,SAFFL\nS1,Placebo,Y\nS1.,Placebo,Y\nS2,Drug,Y\n"
+    adae = b"USUBJID,AEDECOD,AEBODSYS,TRTEMFL\nS1.,Rash,Skin,Y\ns2,Rash,Skin,Y\n"
+    answer = events(client, adsl, adae).json()
+    assert answer["request"]["terms"][0]["events"] == [1, 1]
+    assert set(noted(answer)) == {"letter-case", "duplicate-subjects"}
+
+
 def test_utf_8_is_never_taken_for_another_encoding(client):
     rows = "".join(f"01-701-{at},{'兑狈蒋践兑狈蒋' if at % 3 else 'Placebo'},Y\n" for at in range(300))
     answer = crosstab(client, f"id,b,a\n{rows}".encode(), column_order=["兑狈蒋践兑狈蒋", "Placebo"]).json()
