@@ -1,5 +1,6 @@
 """Requests for bounds over a set of priors."""
 
+import functools
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
@@ -52,7 +53,7 @@ class ImpreciseBinomialRequest(_Imprecise):
     prior_box: PriorBox | None = None
     """In place of `prior_strength`. `[1, 1]` for both shapes is the uniform prior."""
 
-    @property
+    @functools.cached_property
     def box(self) -> PriorBox:
         return self.prior_box or PriorBox(alpha=[0.0, self.prior_strength], beta=[0.0, self.prior_strength])
 

@@ -149,7 +149,8 @@ def _fit(matrix: Grid, columns: Ints, basis: Basis, response: Response, fit: Fit
     final = surface.evaluate(point.coefficients, expected=True)
     if final is None or not converged or (response.link != "identity" and not drift.max() < 1e-3):
         return GlmFit(fit, "convergence")
-    fit.fill(columns, basis, point.coefficients, final.whitener() @ final.whitener().T)
+    whitener = final.whitener()
+    fit.fill(columns, basis, point.coefficients, whitener @ whitener.T)
     predictors, deviance = surface.predictors(point.coefficients), -2 * final.value
     pearson = likelihood.pearson(predictors) if response.has_dispersion else math.nan
     return GlmFit(fit, None, deviance, pearson, likelihood.log_likelihood(predictors, deviance))

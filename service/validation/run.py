@@ -49,9 +49,9 @@ def _validate(url: str, folder: Path, path: Path) -> bool:
             _run_case(client, case) for case in tqdm(cases, unit="case", mininterval=0.1 if sys.stderr.isatty() else 5)
         ]
         path.write_text(report(str(client.base_url.copy_with(userinfo=b"")), reply.json(), outcomes), "utf-8")
-    for case, own in outcomes:
-        for check in (check for check in own if not check.passed):
-            print(f"FAILED {case['route']}/{case['id']} {check.what}: expected {check.expected}, found {check.found}")
+    for outcome in outcomes:
+        for check in (check for check in outcome.checks if not check.passed):
+            print(f"FAILED {outcome.name} {check.what}: expected {check.expected}, found {check.found}")
     passed = sum(outcome.passed for outcome in outcomes)
     print(f"{passed} of {len(outcomes)} cases passed. The report is {path}.")
     return passed == len(outcomes)

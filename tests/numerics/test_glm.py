@@ -181,17 +181,13 @@ def test_a_name_is_only_a_name(route, tmp_path):
     assert not (tmp_path / "made").exists()
 
 
-def values(answer):
-    return [each["value"] for each in answer["coefficients"]]
-
-
 def test_an_exact_gamma_fit_has_no_dispersion():
     assert notes(fit("gamma", [3, 3, 3, 3])) == {"perfect-fit"}
 
 
 def test_a_mean_that_underflows_changes_nothing():
     near, far = (fit("poisson", [9, 5, 3, 1, 1, 0][:rows], x=[1, 2, 3, 4, 5, 9999][:rows]) for rows in (5, 6))
-    assert values(far) == close(values(near), 1e-7)
+    assert field(far, "value") == close(field(near, "value"), 1e-7)
 
 
 def test_the_highest_of_several_peaks_is_found():
@@ -223,5 +219,5 @@ def test_events_and_their_absence_mirror_in_huge_groups(link):
     rare, common = (
         fit("binomial", y, link, x=[0, 1, 2, 1], trials=trials) for y in (events, np.subtract(trials, events).tolist())
     )
-    assert values(common) == close([-value for value in values(rare)], 1e-7)
+    assert field(common, "value") == close([-value for value in field(rare, "value")], 1e-7)
     assert common["deviance"] == close(rare["deviance"])
